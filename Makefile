@@ -51,11 +51,14 @@ EXTRAS = $(EXTRA_NAMES:%=$(BUILD)/extra/%.o)
 # SUPPORT is all that a program links but the library. BASICS is as much as the checkers need.
 SUPPORT_SOURCES = $(filter-out %/library.c,$(wildcard $(SOURCE)/support/*.c))
 SUPPORT = $(call objects,$(SUPPORT_SOURCES)) $(EXTRAS)
-CLAIMS = $(call objects,$(wildcard $(SOURCE)/claims/*.c))
+folder = $(call objects,$(wildcard $(SOURCE)/$(1)/*.c))
+COMPARE = $(call folder,compare) $(call folder,draw)
+CLAIMS = $(call folder,claims) $(COMPARE)
+INSPECT = $(call folder,inspect) $(call folder,draw)
 BASICS = $(patsubst %,$(BUILD)/objects/support/%.o,program flags catalog) $(EXTRAS)
 DOUBLE_BASICS = $(BASICS:.o=.double.o)
 
-NAMES = train eval sample compare zoo papers $(if $(wildcard $(SOURCE)/inspect.c),inspect)
+NAMES = train eval sample compare zoo papers inspect
 LINKED = $(addprefix $(BUILD)/,$(NAMES))
 PROGRAMS = $(LINKED) $(addprefix $(BUILD)/,golden gradcheck bench)
 
@@ -89,16 +92,11 @@ CATALOGS = $(addprefix $(BUILD)/objects/support/catalog,.o .double.o)
 $(CATALOGS): $(wildcard examples/zoo/*.h)
 $(CATALOGS): DEFINES = -DWITH_EXTRA
 
-# All that decides a run's result. The first line of list.c stands for the EXTRA files.
-CODE = normtx.h $(sort $(wildcard $(SOURCE)/support/*.[ch] examples/zoo/*.h))
-CHECKSUM = { cat $(CODE); sed 1q $(BUILD)/extra/list.c; \
-	echo $(call quoted,$(filter -D% -U%,$(CPPFLAGS) $(CFLAGS))); } | cksum
-$(BUILD)/objects/support/checksum.o: $(CODE) $(BUILD)/extra/list.c
-$(BUILD)/objects/support/checksum.o: DEFINES = -DCODE_CHECKSUM="\"$$($(CHECKSUM))\""
-
 $(LINKED): $(BUILD)/%: $(BUILD)/objects/%.o $(SUPPORT) $(BUILD)/normtx.o
 	$(FAST) $^ -lm -o $@
+$(BUILD)/compare: $(COMPARE)
 $(BUILD)/papers: $(CLAIMS)
+$(BUILD)/inspect: $(INSPECT)
 $(BUILD)/gradcheck: $(addprefix $(BUILD)/objects/,gradcheck.double.o support/library.double.o) \
 		$(DOUBLE_BASICS)
 	$(PLAIN) $^ -lm -o $@
@@ -112,34 +110,7 @@ $(BUILD)/bench: $(BENCH)
 $(BUILD)/minimal: examples/minimal.c normtx.h $(BUILD)/flags
 	$(FAST) $< -lm -o $@
 
-demo: $(BUILD)/compare
-	$(BUILD)/compare data/tales.txt --placement post,pre,peri,ngpt --lr 0.003,0.03,0.1 --warmup 20 \
-		--layers 6 --heads 2 --width 64 --batch 8 --steps 200 --seeds 1 --eval_windows 128 \
-		--samples --out $(BUILD)/demo
-
 TEXT ?= $(firstword $(wildcard $(SHAKESPEARE)) data/tales.txt)
-papers: $(BUILD)/papers $(TASK_PROGRAMS) $(if $(wildcard $(FASHION_PACKAGE)),fashion)
-	$(BUILD)/papers $(TEXT) --out $(BUILD)/claims \
-		$(if $(filter-out 0,$(QUICK)),--quick) $(if $(CLAIM),--claim $(CLAIM))
-
-# The manual's tables and charts, from the runs in its claims.csv
-MANUAL = examples/manual
-claims-page: $(BUILD)/papers
-	$(BUILD)/papers --report --out $(MANUAL) >$(BUILD)/verdicts.md
-	{ sed '/^<!-- papers -->/q' $(MANUAL)/claims.md; cat $(BUILD)/verdicts.md; \
-		sed -n '/^<!-- end -->/,$$p' $(MANUAL)/claims.md; } >$(BUILD)/claims.md
-	cp $(BUILD)/claims.md $(MANUAL)/claims.md
-
-# The charts that the guides show, from the commands that they print
-GUIDES = $(wildcard $(MANUAL)/guide-*.md)
-guide-charts: $(BUILD)/compare
-	sed -n '/^    build\/compare data\/tinyshakespeare/,/--out/p' $(GUIDES) | \
-		sed 's, build/, $(BUILD)/,g' | sh -e
-	for chart in $$(sed -n 's/^!.*(charts\/\(.*\/.*\))$$/\1/p' $(GUIDES)); do \
-		mkdir -p $(MANUAL)/charts/$${chart%/*} && \
-		cp $(BUILD)/$${chart%/*}/charts/$${chart#*/} $(MANUAL)/charts/$$chart || exit 1; \
-	done
-
 SEED ?= 1
 speedrun: $(BUILD)/train
 	@rm -f $(BUILD)/speedrun.safetensors
@@ -190,7 +161,7 @@ install: $(addprefix $(BUILD)/,$(INSTALLED))
 clean:
 	rm -rf $(BUILD)
 
--include tests/tests.mk
+include $(wildcard $(SOURCE)/*/*.mk examples/playground/*.mk)
+include tests/tests.mk
 
-.PHONY: all demo papers claims-page guide-charts speedrun bench bench-pytorch shakespeare \
-	fashion install clean FORCE
+.PHONY: all speedrun bench bench-pytorch shakespeare fashion install clean FORCE

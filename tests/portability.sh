@@ -122,7 +122,7 @@ the_readme_program_runs_as_printed() {
 
 the_programs_build_without_make() {
     programs=$ROOT/examples/programs
-    cc -c "$programs"/support/*.c "$programs"/claims/*.c
+    cc -c "$programs"/*/*.c
     for name in train eval sample compare inspect zoo papers; do
         cc "$programs/$name.c" ./*.o -lm -o $name
     done

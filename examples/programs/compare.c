@@ -4,11 +4,11 @@
 #include "support/machine.h"
 #include "support/models.h"
 #include "support/outputs.h"
-#include "support/report.h"
-#include "support/run.h"
+#include "compare/report.h"
+#include "compare/run.h"
 #include "support/settings.h"
-#include "support/summary.h"
-#include "support/tables.h"
+#include "compare/summary.h"
+#include "compare/tables.h"
 
 static Study study;
 static Grid grid;

@@ -1,9 +1,9 @@
 /* Shows what a checkpoint holds, and what its model computes on a prompt. */
 #include "support/program.h"
 
-#include "support/describe.h"
-#include "support/dump.h"
-#include "support/inspection.h"
+#include "inspect/describe.h"
+#include "inspect/dump.h"
+#include "inspect/inspection.h"
 #include "support/machine.h"
 #include "support/models.h"
 #include "support/outputs.h"

@@ -203,7 +203,8 @@ a_run_is_reused_only_if_nothing_changed() {
 a_run_is_reused_only_by_the_code_that_made_it() {
     echo 'const char *code_checksum(void) { return "edited"; }' >edited.c
     set -- edited.c "$BUILD/objects/compare.o" "$BUILD/normtx.o"
-    for object in "$BUILD"/objects/support/*.o "$BUILD"/extra/*.o; do
+    for object in "$BUILD"/objects/support/*.o "$BUILD"/objects/compare/*.o \
+        "$BUILD"/objects/draw/*.o "$BUILD"/extra/*.o; do
         case $object in
         */checksum.o | *.double.o) ;;
         *) set -- "$@" "$object" ;;

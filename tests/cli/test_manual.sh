@@ -53,7 +53,7 @@ every_flag_exists() {
 every_target_and_claim_exists() {
     mentioned '(`|^ +)make [a-z][a-z-]*/?'
     for target in $(sed -e '/\//d' -e 's/.*make //' found); do
-        grep -q "^$target:" "$ROOT/Makefile" "$ROOT/tests/tests.mk" "$ROOT/examples/tasks/tasks.mk"
+        grep -q "^$target:" "$ROOT/Makefile" $(find "$ROOT/examples" "$ROOT/tests" -name '*.mk')
     done
     "$BUILD/papers" --list >claims
     mentioned 'CLAIM=[a-z][a-z0-9-]*'

@@ -5,8 +5,8 @@
 #include "../../examples/programs/claims/search.h"
 #include "../../examples/programs/claims/claims.h"
 #include "../../examples/programs/support/numbers.h"
-#include "../../examples/programs/support/spectrum.h"
-#include "../../examples/programs/support/summary.h"
+#include "../../examples/programs/compare/spectrum.h"
+#include "../../examples/programs/compare/summary.h"
 
 #define CHECK(condition) check(condition, __LINE__, #condition)
 #define NEAR(got, want, margin) check(fabs((got) - (want)) <= (margin), __LINE__, #got)

@@ -2,7 +2,7 @@
 #ifndef CLAIMS_H
 #define CLAIMS_H
 
-#include "../support/chart.h"
+#include "../draw/chart.h"
 #include "trials.h"
 #include "verdicts.h"
 

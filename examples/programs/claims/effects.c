@@ -1,6 +1,6 @@
 #include "claims.h"
 
-#include "../support/report.h"
+#include "../compare/report.h"
 
 double number_in(const Trial *trial, int seed, Number number) {
     return number == VAL_LOSS ? capped(&trial->runs[seed]) : trial->runs[seed].of[number];

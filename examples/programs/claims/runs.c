@@ -6,7 +6,7 @@
 #include "../support/models.h"
 #include "../support/numbers.h"
 #include "../support/outputs.h"
-#include "../support/run.h"
+#include "../compare/run.h"
 
 static const Study *study;
 static const char *papers_path;

@@ -3,7 +3,7 @@
 #ifndef CLAIMS_RUNS_H
 #define CLAIMS_RUNS_H
 
-#include "../support/record.h"
+#include "../compare/record.h"
 #include "results.h"
 
 typedef struct {

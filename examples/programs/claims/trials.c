@@ -1,7 +1,7 @@
 #include "trials.h"
 
 #include "../support/machine.h"
-#include "../support/run.h"
+#include "../compare/run.h"
 #include "search.h"
 
 enum { TUNING_SEED = 101, QUICK_SHARE = 20 };

@@ -1,7 +1,7 @@
 #include "trace.h"
 
-#include "batches.h"
-#include "catalog.h"
+#include "../support/batches.h"
+#include "../support/catalog.h"
 
 /* ---- From a prompt to one sequence ---- */
 

@@ -5,7 +5,7 @@
 #ifndef RECORD_H
 #define RECORD_H
 
-#include "corpus.h"
+#include "../support/corpus.h"
 
 typedef struct {
     int step;          /* updates before it was taken */

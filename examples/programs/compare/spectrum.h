@@ -2,7 +2,7 @@
 #ifndef SPECTRUM_H
 #define SPECTRUM_H
 
-#include "program.h"
+#include "../support/program.h"
 
 /* Good to a few percent; infinite for a singular matrix */
 double condition_number(ntx_grid w);

@@ -3,7 +3,7 @@
 #ifndef CHART_H
 #define CHART_H
 
-#include "program.h"
+#include "../support/program.h"
 
 enum { CHART_WIDTH = 480 }; /* pixels */
 

@@ -1,8 +1,8 @@
 #include "report.h"
 
-#include "files.h"
-#include "html.h"
-#include "outputs.h"
+#include "../support/files.h"
+#include "../draw/html.h"
+#include "../support/outputs.h"
 #include "plots.h"
 #include "summary.h"
 #include "tables.h"

@@ -2,7 +2,7 @@
    tensors' bytes. Every number is little-endian. */
 #include "dump.h"
 
-#include "buffer.h"
+#include "../support/buffer.h"
 
 typedef struct {
     Buffer json;   /* so far */

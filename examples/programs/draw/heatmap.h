@@ -3,7 +3,7 @@
 #ifndef HEATMAP_H
 #define HEATMAP_H
 
-#include "program.h"
+#include "../support/program.h"
 
 /* How values spread over the colours */
 typedef enum { EVENLY, BY_ROOT, BY_LOGARITHM } Spread;

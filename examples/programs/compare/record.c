@@ -1,9 +1,9 @@
 #include "record.h"
 
-#include "buffer.h"
+#include "../support/buffer.h"
 #include "checksum.h"
-#include "files.h"
-#include "settings.h"
+#include "../support/files.h"
+#include "../support/settings.h"
 
 void add_measurement(Run *run, int step, const char *place, const char *quantity, double value) {
     run->measurements = grown(run->measurements, run->count, sizeof(Measurement));

@@ -2,7 +2,7 @@
 #ifndef SUMMARY_H
 #define SUMMARY_H
 
-#include "buffer.h"
+#include "../support/buffer.h"
 #include "grid.h"
 
 /* Of one cell, over its seeds */

@@ -2,7 +2,7 @@
 #ifndef PLOTS_H
 #define PLOTS_H
 
-#include "chart.h"
+#include "../draw/chart.h"
 #include "grid.h"
 
 typedef enum { AT_BEST_RATE, AT_HIGHEST_RATE } Rate;

@@ -2,7 +2,7 @@
 #ifndef DESCRIBE_H
 #define DESCRIBE_H
 
-#include "buffer.h"
+#include "../support/buffer.h"
 #include "trace.h"
 
 /* Those that apply to the model, as ntx_set reads them */

@@ -1,6 +1,6 @@
 #include "describe.h"
 
-#include "settings.h"
+#include "../support/settings.h"
 #include "sphere.h"
 
 void describe_settings(Buffer *out, const ntx_model *model) {

@@ -2,7 +2,7 @@
 #ifndef REPORT_H
 #define REPORT_H
 
-#include "chart.h"
+#include "../draw/chart.h"
 #include "grid.h"
 
 /* report.html: the command, the tables, every chart, and a sample of each variant */

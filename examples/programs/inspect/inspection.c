@@ -1,9 +1,9 @@
 #include "inspection.h"
 
-#include "chart.h"
+#include "../draw/chart.h"
 #include "describe.h"
-#include "heatmap.h"
-#include "html.h"
+#include "../draw/heatmap.h"
+#include "../draw/html.h"
 
 enum {
     MOST_LABELLED = 100, /* positions that an axis names by their characters; more are numbered */

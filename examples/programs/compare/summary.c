@@ -1,8 +1,8 @@
 #include "summary.h"
 
-#include "batches.h"
-#include "numbers.h"
-#include "settings.h"
+#include "../support/batches.h"
+#include "../support/numbers.h"
+#include "../support/settings.h"
 
 Summary summary_of(const Grid *grid, const Run *cell) {
     double *losses = zeroed((size_t)grid->seeds, sizeof *losses);

@@ -2,7 +2,7 @@
 #ifndef TRACE_H
 #define TRACE_H
 
-#include "program.h"
+#include "../support/program.h"
 
 /* A copy of one of the model's named activations */
 typedef struct {

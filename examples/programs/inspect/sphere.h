@@ -2,7 +2,7 @@
 #ifndef SPHERE_H
 #define SPHERE_H
 
-#include "program.h"
+#include "../support/program.h"
 
 /* Of some vectors' lengths */
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef HTML_H
 #define HTML_H
 
-#include "program.h"
+#include "../support/program.h"
 
 /* One character as HTML text. A control, or a byte that is not UTF-8, becomes U+FFFD. */
 void print_escaped_character(FILE *out, int32_t character);

@@ -1,10 +1,10 @@
 #include "run.h"
 
-#include "batches.h"
-#include "models.h"
-#include "numbers.h"
-#include "outputs.h"
-#include "samples.h"
+#include "../support/batches.h"
+#include "../support/models.h"
+#include "../support/numbers.h"
+#include "../support/outputs.h"
+#include "../support/samples.h"
 #include "spectrum.h"
 
 #include <signal.h>

@@ -1,6 +1,6 @@
 #include "tables.h"
 
-#include "settings.h"
+#include "../support/settings.h"
 #include "summary.h"
 
 /* ---- Tables ---- */

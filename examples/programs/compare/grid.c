@@ -1,7 +1,7 @@
 #include "grid.h"
 
-#include "catalog.h"
-#include "settings.h"
+#include "../support/catalog.h"
+#include "../support/settings.h"
 
 Run *cell_at(const Grid *grid, int variant, int rate) {
     return grid->runs + (variant * grid->rates + rate) * grid->seeds;

@@ -5,7 +5,7 @@
 #ifndef GRID_H
 #define GRID_H
 
-#include "flags.h"
+#include "../support/flags.h"
 #include "record.h"
 
 enum { MOST_RUNS = 100000 };
