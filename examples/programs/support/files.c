@@ -11,6 +11,8 @@
 #include <process.h>
 #include <windows.h>
 
+#define SEPARATORS "/\\:"
+
 typedef struct _stat64 Status;
 
 typedef struct {
@@ -33,7 +35,7 @@ static int create_folder(const char *path) {
     return _wmkdir(WIDE(path)) == 0;
 }
 
-static int replace_file(const char *from, const char *to) {
+int rename_file(const char *from, const char *to) {
     if (MoveFileExW(WIDE(from), WIDE(to), MOVEFILE_REPLACE_EXISTING)) return 1;
     errno = GetLastError() == ERROR_PATH_NOT_FOUND ? ENOENT : EACCES;
     return 0;
@@ -45,11 +47,6 @@ FILE *open_file(const char *path, const char *mode) {
 
 int remove_file(const char *path) {
     return _wremove(WIDE(path)) == 0;
-}
-
-int create_new_file(const char *path) {
-    const int file = _wopen(WIDE(path), _O_WRONLY | _O_CREAT | _O_EXCL, _S_IREAD | _S_IWRITE);
-    return file >= 0 && _close(file) == 0;
 }
 
 /* Windows also drops the dots and spaces that end a name. */
@@ -77,12 +74,42 @@ int same_file(const char *a, const char *b) {
            x.nFileIndexHigh == y.nFileIndexHigh && x.nFileIndexLow == y.nFileIndexLow;
 }
 
+int is_device(const char *path) {
+    wchar_t full[PATH_ROOM];
+    if (!GetFullPathNameW(WIDE(path), PATH_ROOM, full, NULL)) return 0;
+    return wcsncmp(full, L"\\\\.\\", 4) == 0; /* NUL, CON and named pipes are all there */
+}
+
 void make_binary(FILE *stream) {
     _setmode(_fileno(stream), _O_BINARY);
 }
 
+/* The lock is the open file itself: Windows lets others open it only in the ways that we share. */
+int take_lock(Lock *lock, const char *path, int shared) {
+    const DWORD sharing = shared ? FILE_SHARE_READ : 0;
+    HANDLE file = CreateFileW(WIDE(path), GENERIC_READ, sharing, NULL, OPEN_ALWAYS, 0, NULL);
+    if (file == INVALID_HANDLE_VALUE) {
+        const DWORD cause = GetLastError();
+        errno = cause == ERROR_PATH_NOT_FOUND ? ENOENT : EACCES;
+        if (cause == ERROR_SHARING_VIOLATION) errno = EWOULDBLOCK;
+        return 0;
+    }
+    lock->handle = (intptr_t)file;
+    snprintf(lock->path, sizeof lock->path, "%s", path);
+    return 1;
+}
+
+/* The removal fails while another process shares the lock. */
+void release_lock(Lock *lock) {
+    CloseHandle((HANDLE)lock->handle);
+    remove_file(lock->path);
+}
+
 #else
+#include <sys/file.h>
 #include <unistd.h>
+
+#define SEPARATORS "/"
 
 typedef struct stat Status;
 
@@ -94,7 +121,7 @@ static int create_folder(const char *path) {
     return mkdir(path, 0777) == 0;
 }
 
-static int replace_file(const char *from, const char *to) {
+int rename_file(const char *from, const char *to) {
     return rename(from, to) == 0;
 }
 
@@ -104,11 +131,6 @@ FILE *open_file(const char *path, const char *mode) {
 
 int remove_file(const char *path) {
     return unlink(path) == 0;
-}
-
-int create_new_file(const char *path) {
-    const int file = open(path, O_WRONLY | O_CREAT | O_EXCL, 0666);
-    return file >= 0 && close(file) == 0;
 }
 
 /* realpath will not do, since the last link may lead to a file that is yet to be written. */
@@ -125,15 +147,57 @@ void follow_links(char target[PATH_ROOM], const char *path) {
     quit(FAILURE, "cannot write %s: %s", path, strerror(ELOOP));
 }
 
-int same_file(const char *a, const char *b) {
+static int is_open_as(const char *path, int descriptor) {
     Status x;
     Status y;
-    if (stat(a, &x) != 0 || (b ? stat(b, &y) : fstat(STDIN_FILENO, &y)) != 0) return 0;
+    if (stat(path, &x) != 0 || fstat(descriptor, &y) != 0) return 0;
     return x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+int same_file(const char *a, const char *b) {
+    if (!b) return is_open_as(a, STDIN_FILENO);
+    Status x;
+    Status y;
+    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+/* /dev/stdout counts as one even when the shell has sent it to a file. */
+int is_device(const char *path) {
+    if (is_special(path)) return !is_folder(path);
+    if (!starts_with(path, "/dev/")) return 0;
+    return is_open_as(path, STDOUT_FILENO) || is_open_as(path, STDERR_FILENO);
 }
 
 void make_binary(FILE *stream) {
     (void)stream;
+}
+
+/* The last holder may remove the file between our open and our flock. A lock on a removed file
+   would keep nobody out, so then we try again. */
+int take_lock(Lock *lock, const char *path, int shared) {
+    for (;;) {
+        const int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+        if (file < 0) return 0;
+        if (flock(file, (shared ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+            close(file);
+            errno = EWOULDBLOCK;
+            return 0;
+        }
+        if (is_open_as(path, file)) {
+            lock->handle = file;
+            snprintf(lock->path, sizeof lock->path, "%s", path);
+            return 1;
+        }
+        close(file);
+    }
+}
+
+/* Only the last holder removes the file. */
+void release_lock(Lock *lock) {
+    const int file = (int)lock->handle;
+    const int is_last = flock(file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+    if (is_last && is_open_as(lock->path, file)) remove_file(lock->path);
+    close(file);
 }
 
 #endif
@@ -164,6 +228,12 @@ int is_terminal(FILE *stream) {
     return isatty(fileno(stream));
 }
 
+const char *base_name(const char *path) {
+    const char *base = path + strlen(path);
+    while (base > path && !strchr(SEPARATORS, base[-1])) base--;
+    return base;
+}
+
 void make_folder(const char *path) {
     char part[PATH_ROOM] = "";
     for (size_t i = 0; path[i] && i + 1 < sizeof part; i++) {
@@ -176,17 +246,24 @@ void make_folder(const char *path) {
 }
 
 FILE *begin_file(Draft *draft, const char *path) {
-    follow_links(draft->path, path);
-    snprintf(draft->temporary, sizeof draft->temporary, "%s.%d.part", draft->path, (int)getpid());
-    draft->file = open_file(draft->temporary, "wb");
+    if (is_device(path)) {
+        snprintf(draft->path, sizeof draft->path, "%s", path);
+        draft->temporary[0] = 0;
+        draft->file = open_file(path, "ab");
+    } else {
+        follow_links(draft->path, path);
+        snprintf(draft->temporary, sizeof draft->temporary, "%s.%d.part", draft->path,
+                 (int)getpid());
+        draft->file = open_file(draft->temporary, "wb");
+    }
     if (!draft->file) quit(FAILURE, "cannot write %s: %s", path, strerror(errno));
     return draft->file;
 }
 
 void end_file(Draft *draft) {
     const int written = !ferror(draft->file);
-    const int closed = fclose(draft->file) == 0;
-    if (written && closed && replace_file(draft->temporary, draft->path)) return;
+    const int whole = fclose(draft->file) == 0 && written;
+    if (whole && (!*draft->temporary || rename_file(draft->temporary, draft->path))) return;
     const int cause = errno;
     remove_file(draft->temporary);
     quit(FAILURE, "cannot write %s: %s", draft->path, strerror(cause));
@@ -195,4 +272,11 @@ void end_file(Draft *draft) {
 void abandon_file(Draft *draft) {
     fclose(draft->file);
     remove_file(draft->temporary);
+}
+
+void move_file(const char *from, const char *to) {
+    char target[PATH_ROOM];
+    follow_links(target, to);
+    if (!rename_file(from, target))
+        quit(FAILURE, "cannot move %s to %s: %s", from, to, strerror(errno));
 }

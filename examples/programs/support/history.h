@@ -1,16 +1,35 @@
-/* The file of train's --csv: a row for each step. */
+/* The file of train's --csv, which has a row for each step.
+
+   Rows that are already there are never cut, except those that a kill left after the checkpoint
+   that is being resumed. Otherwise the run writes to NAME.unfinished.csv, which replaces NAME.csv
+   when the run has finished. */
 #ifndef HISTORY_H
 #define HISTORY_H
 
-#include "program.h"
+#include "saving.h"
 
-/* Opens it for a run that has taken `step` steps, or with -1 for a new run. A resumed run keeps
-   the rows up to its checkpoint, and drops those that a kill left after it. */
-FILE *open_history(const char *path, int step);
+typedef struct {
+    FILE *file;          /* NULL if there is no --csv */
+    const char *path;    /* --csv */
+    char now[PATH_ROOM]; /* the file being written: `path`, or its unfinished name */
+} History;
 
-/* A row is in two parts, since a checkpoint may be saved between them. A NULL file takes nothing.
-   `val_loss` is NULL at a step without validation. */
-void begin_row(FILE *history, int step, double lr, const ntx_stats *stats);
-void end_row(FILE *history, const double *val_loss);
+/* Claims and opens it, once the checkpoints' names are chosen. `resumed` is the checkpoint that the
+   run continues, whose rows are kept, or NULL. With a NULL path, the calls below do nothing. */
+void open_history(History *history, const char *path, const char *resumed, const Saving *saving);
+
+/* A row is in two parts, since a checkpoint may be saved between them. `val_loss` is NULL at a
+   step without validation. */
+void begin_row(History *history, int step, double lr, const ntx_stats *stats);
+void end_row(History *history, const double *val_loss);
+
+/* Call this before saving, so that the file is never behind a checkpoint. */
+void flush_history(History *history);
+
+/* Returns whether all of it was written. If so, a finished run's file takes its name. */
+int close_history(History *history, int finished);
+
+/* The training loss that a run reports: a running mean of about 20 steps, after one more */
+double running_mean(double mean, double loss, int step);
 
 #endif

@@ -2,128 +2,155 @@
 
 #include <signal.h>
 
-/* ---- Claims ---- */
+#define LOCK_ENDING ".normtx-lock"
 
 typedef struct {
     char *path;       /* NULL for standard input */
     const char *what; /* for messages */
-    int is_output;    /* two inputs may be one file */
+    Lock *lock;       /* NULL for an input */
 } Claim;
 
 static Claim *claims;
 static int claim_count;
 
-/* Only the file system knows whether two names are one: it may ignore case, or reach a folder by
-   two ways. So write a file beside one name, and look for it beside the other. */
-static int would_be_one_file(const char *output, const char *other) {
-    Draft trial;
-    char twin[PATH_ROOM];
-    begin_file(&trial, output);
-    follow_links(twin, other);
-    append(twin, sizeof twin, "%s", trial.temporary + strlen(trial.path));
-    const int one = same_file(trial.temporary, twin);
-    abandon_file(&trial);
-    return one;
-}
-
-static void keep_apart(const Claim *output, const Claim *other) {
-    int clash = 0;
-    if (exists(output->path)) clash = same_file(output->path, other->path);
-    else if (other->is_output) clash = would_be_one_file(output->path, other->path);
-    if (clash) quit(WRONG_CALL, "writing %s would replace %s", output->path, other->what);
-}
-
-static void add_claim(const char *path, const char *what, int is_output) {
-    Claim claim = {NULL, what, is_output};
-    if (path) {
-        claim.path = zeroed(strlen(path) + 1, 1);
-        append(claim.path, strlen(path) + 1, "%s", path);
-    }
+static void add_claim(const char *path, const char *what, Lock *lock) {
     claims = grown(claims, claim_count, sizeof *claims);
-    claims[claim_count++] = claim;
-    for (int i = 0; i < claim_count - 1; i++) {
-        if (is_output) keep_apart(&claim, &claims[i]);
-        else if (claims[i].is_output) keep_apart(&claims[i], &claim);
+    claims[claim_count++] = (Claim){path ? copy_of(path) : NULL, what, lock};
+}
+
+/* ---- Inputs ---- */
+
+static void add_input(const char *path, const char *what) {
+    for (int i = 0; i < claim_count; i++) {
+        if (claims[i].lock && same_file(claims[i].path, path))
+            quit(WRONG_CALL, "writing %s would replace %s", claims[i].path, what);
     }
+    add_claim(path, what, NULL);
 }
 
 void protect_input(const char *path, const char *what) {
-    if (path) add_claim(path, what, 0);
+    if (path) add_input(path, what);
 }
 
 void protect_standard_input(const char *what) {
-    add_claim(NULL, what, 0);
+    add_input(NULL, what);
 }
 
-void check_writable(const char *path) {
-    Draft trial;
+/* ---- Locks ---- */
+
+/* The lock of folder/name is the file folder/.name.normtx-lock. */
+static void lock_name(char name[PATH_ROOM], const char *path) {
+    char target[PATH_ROOM];
+    follow_links(target, path);
+    const char *base = base_name(target);
+    name[0] = 0;
+    append(name, PATH_ROOM, "%.*s.%s" LOCK_ENDING, (int)(base - target), target, base);
+}
+
+/* Returns 0 if another process has the lock. */
+static int lock_and_claim(const char *lock_path, int sharing, const char *path, const char *what) {
+    static int releases_at_exit;
+    if (!releases_at_exit) releases_at_exit = atexit(release_claims) == 0;
+#ifdef SIGXFSZ
+    signal(SIGXFSZ, SIG_IGN);
+#endif
+    Lock *lock = zeroed(1, sizeof *lock);
+    if (take_lock(lock, lock_path, sharing == SHARED)) {
+        add_claim(path, what, lock);
+        return 1;
+    }
+    if (errno != EWOULDBLOCK) quit(FAILURE, "cannot write %s: %s", path, strerror(errno));
+    free(lock);
+    return 0;
+}
+
+static void refuse_as_busy(const char *path) {
+    quit(FAILURE, "another run is writing %s; wait until it ends, or choose another name", path);
+}
+
+void release_claims(void) {
+    for (int i = 0; i < claim_count; i++) {
+        if (claims[i].lock) release_lock(claims[i].lock);
+        free(claims[i].lock);
+        claims[i].lock = NULL;
+    }
+}
+
+/* ---- Outputs ---- */
+
+/* Only the file system knows whether two names are one, since it may ignore case or reach a folder
+   in two ways. Names that have no file yet are one if their locks are. */
+static void check_against_claims(const char *path) {
+    char lock_path[PATH_ROOM];
+    lock_name(lock_path, path);
+    for (const Claim *claim = claims; claim < claims + claim_count; claim++) {
+        const int has_its_lock = claim->lock && same_file(lock_path, claim->lock->path);
+        if (has_its_lock || same_file(path, claim->path))
+            quit(WRONG_CALL, "writing %s would replace %s", path, claim->what);
+    }
+}
+
+static void check_kind(const char *path, const Kind *kind) {
+    if (!exists(path) || is_empty_file(path) || is_of_kind(path, kind)) return;
+    quit(WRONG_CALL,
+         "writing %s would replace a file that is not %s; choose another name, or remove the file",
+         path, kind->name);
+}
+
+void check_file(const char *path, const Kind *kind) {
     if (!*path) quit(WRONG_CALL, "an output's name is empty");
-    if (is_special(path)) quit(FAILURE, "cannot write %s: not a regular file", path);
+    if (is_device(path)) return;
+    if (is_folder(path)) quit(FAILURE, "cannot write %s: it is a folder, not a regular file", path);
+    check_against_claims(path);
+    check_kind(path, kind);
+
+    Draft trial;
     begin_file(&trial, path);
     abandon_file(&trial);
 }
 
-void claim_output(const char *path, const char *what) {
+void claim_file(const char *path, const Kind *kind) {
     if (!path) return;
-#ifdef SIGXFSZ
-    signal(SIGXFSZ, SIG_IGN);
-#endif
-    check_writable(path);
-    add_claim(path, what, 1);
+    check_file(path, kind);
+    if (is_device(path)) return;
+    char lock_path[PATH_ROOM];
+    lock_name(lock_path, path);
+    if (!lock_and_claim(lock_path, ALONE, path, kind->name)) refuse_as_busy(path);
 }
 
-void claim_stream(const char *path, const char *what) {
-    if (!path || (is_special(path) && !is_folder(path))) return;
-    if (exists(path) && !is_folder(path)) add_claim(path, what, 1); /* it is written in place */
-    else claim_output(path, what);
+int claim_if_free(const char *path, const Kind *kind) {
+    char lock_path[PATH_ROOM];
+    lock_name(lock_path, path);
+    if (exists(path) || !lock_and_claim(lock_path, ALONE, path, kind->name)) return 0;
+    return !exists(path); /* the last holder may have saved it just now */
 }
 
-/* ---- Users' text, kept as text ---- */
-
-static void add_quoted(Buffer *line, const char *word) {
-#ifdef _WIN32
-    const char quote = '"';
-    const char *escaped = "\"\"";
-#else
-    const char quote = '\'';
-    const char *escaped = "'\\''";
-#endif
-    add_text(line, "%c", quote);
-    for (const char *at = word; *at; at++) {
-        if (*at == quote) add_text(line, "%s", escaped);
-        else add_text(line, "%c", *at);
-    }
-    add_text(line, "%c", quote);
+void claim_folder(const char *path, int sharing) {
+    char lock_path[PATH_ROOM] = "";
+    make_folder(path);
+    append(lock_path, sizeof lock_path, "%s/" LOCK_ENDING, path);
+    if (!lock_and_claim(lock_path, sharing, path, "a folder of results")) refuse_as_busy(path);
 }
 
-void add_argument(Buffer *line, const char *word) {
-    const char *plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./,:=";
-    if (*word && !word[strspn(word, plain)]) add_text(line, "%s", word);
-    else add_quoted(line, word);
+void claim_output(const char *path, const char *what) {
+    const Kind any = {what, "", NULL};
+    if (path) check_file(path, is_of_kind(path, &DUMP_FILE) ? &DUMP_FILE : &any);
 }
 
-static void print_word(FILE *out, const char *word, void (*add)(Buffer *, const char *)) {
-    Buffer line = {0};
-    add(&line, word);
-    fputs(line.text, out);
-    free(line.text);
+/* ---- Names ---- */
+
+int stem_length(const char *path) {
+    static const char *const endings[] = {".best.safetensors", ".safetensors", ".best", ".csv"};
+    for (int i = 0; i < COUNT(endings); i++)
+        if (ends_with(path, endings[i])) return (int)(strlen(path) - strlen(endings[i]));
+    return (int)strlen(path);
 }
 
-void print_quoted(FILE *out, const char *word) {
-    print_word(out, word, add_quoted);
-}
-
-void print_argument(FILE *out, const char *word) {
-    print_word(out, word, add_argument);
-}
-
-/* Quotes as in RFC 4180. A spreadsheet takes a leading ' to mean text; a sign alone is text. */
-void print_cell(FILE *out, const char *text, size_t size) {
-    fputc('"', out);
-    if (size > 1 && text[0] && strchr("=+-@\t\r", text[0])) fputc('\'', out);
-    for (size_t i = 0; i < size; i++) {
-        if (text[i] == '"') fputc('"', out);
-        fputc(text[i], out);
-    }
-    fputc('"', out);
+/* It lies beside a link's target, since a file cannot be renamed from one disk to another. */
+void unfinished_name(char name[PATH_ROOM], const char *path) {
+    char target[PATH_ROOM];
+    follow_links(target, path);
+    const int stem = stem_length(target);
+    name[0] = 0;
+    append(name, PATH_ROOM, "%.*s.unfinished%s", stem, target, target + stem);
 }

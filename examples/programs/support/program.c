@@ -42,8 +42,16 @@ int same(const char *a, const char *b) {
     return a && b && strcmp(a, b) == 0;
 }
 
+int starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
 int ends_with(const char *text, const char *end) {
     return strlen(text) >= strlen(end) && same(text + strlen(text) - strlen(end), end);
+}
+
+char *copy_of(const char *text) {
+    return memcpy(zeroed(strlen(text) + 1, 1), text, strlen(text));
 }
 
 void append(char *text, size_t room, const char *format, ...) {

@@ -44,6 +44,8 @@ static void *on_huge_pages(size_t size) {
 #define LIKE_PRINTF(at)
 #endif
 
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF" /* with which some editors begin a UTF-8 file */
+
 enum { FAILURE = 1, WRONG_CALL = 2 }; /* exit statuses */
 
 /* Each writes one line to standard error, after "error: " or "notice: ". */
@@ -54,7 +56,9 @@ LIKE_PRINTF(1) void notice(const char *format, ...);
 int finish(int status);
 
 int same(const char *a, const char *b); /* NULL is the same as nothing */
+int starts_with(const char *text, const char *start);
 int ends_with(const char *text, const char *end);
+char *copy_of(const char *text); /* for free */
 
 /* Appends to a string in a buffer of `room` bytes, as much as fits. */
 LIKE_PRINTF(3) void append(char *text, size_t room, const char *format, ...);

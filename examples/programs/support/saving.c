@@ -14,25 +14,35 @@ static double number_after(const char *note, const char *key) {
 
 Note note_of(const ntx_model *model) {
     const char *saved = ntx_about(model).config->note;
-    Note note = {"", number_after(saved, " train_loss="), number_after(saved, " val_loss=")};
-    if (strncmp(saved, "text=", 5) == 0) append(note.text, sizeof note.text, "%.16s", saved + 5);
+    Note note = {.train_loss = number_after(saved, " train_loss="),
+                 .step_loss = number_after(saved, " step_loss="),
+                 .val_loss = number_after(saved, " val_loss=")};
+    if (starts_with(saved, "text=")) append(note.text, sizeof note.text, "%.16s", saved + 5);
     return note;
 }
 
-Note note_for(const Corpus *corpus) {
-    Note note = {"", (double)NAN, (double)NAN};
-    append(note.text, sizeof note.text, "%08x%08x", (unsigned)(corpus->fingerprint >> 32),
-           (unsigned)(corpus->fingerprint & 0xFFFFFFFFU));
+Note note_for(uint64_t fingerprint) {
+    Note note = {"", (double)NAN, (double)NAN, (double)NAN};
+    append(note.text, sizeof note.text, "%08x%08x", (unsigned)(fingerprint >> 32),
+           (unsigned)(fingerprint & 0xFFFFFFFFU));
     return note;
 }
 
-static int save_as(const char *path, int what, ntx_model *model, Note note, ntx_error *error) {
+static int has_finished(const ntx_model *model) {
+    return ntx_about(model).step >= ntx_about(model).config->steps;
+}
+
+static int put_note(ntx_model *model, Note note, int what, ntx_error *error) {
     ntx_config config = *ntx_about(model).config;
-    snprintf(config.note, sizeof config.note, "text=%s train_loss=%.17g", note.text,
-             note.train_loss);
+    char *text = config.note;
+    snprintf(text, sizeof config.note, "text=%s train_loss=%.17g", note.text, note.train_loss);
+    if (is_finite(note.step_loss))
+        append(text, sizeof config.note, " step_loss=%.6f", note.step_loss);
     if (is_finite(note.val_loss))
-        append(config.note, sizeof config.note, " val_loss=%.17g", note.val_loss);
-    return ntx_configure(model, &config, error) && ntx_save(model, path, what, error);
+        append(text, sizeof config.note, " val_loss=%.17g", note.val_loss);
+    if (what == NTX_WEIGHTS && !has_finished(model))
+        append(text, sizeof config.note, UNFINISHED_MARK);
+    return ntx_configure(model, &config, error);
 }
 
 /* ---- Names ---- */
@@ -41,125 +51,239 @@ static const char *suffix_of(const char *path) {
     return ends_with(path, SUFFIX) ? SUFFIX : "";
 }
 
-static void set_names(Saving *saving, const char *out) {
+static CheckpointNames names_for(const char *out) {
+    CheckpointNames names = {"", ""};
     const char *suffix = suffix_of(out);
-    const int stem = (int)(strlen(out) - strlen(suffix));
-    saving->out[0] = saving->best[0] = 0;
-    append(saving->out, sizeof saving->out, "%s", out);
-    append(saving->best, sizeof saving->best, "%.*s.best%s", stem, out, suffix);
+    append(names.last, PATH_ROOM, "%s", out);
+    append(names.best, PATH_ROOM, "%.*s.best%s", (int)(strlen(out) - strlen(suffix)), out, suffix);
+    return names;
 }
 
-/* STEM, STEM-2 and so on. Creating the file is what keeps two runs from one name. */
-static void take_free_name(Saving *saving, const char *stem, const char *suffix) {
+static CheckpointNames unfinished_names(const CheckpointNames *out) {
+    CheckpointNames names;
+    unfinished_name(names.last, out->last);
+    unfinished_name(names.best, out->best);
+    return names;
+}
+
+/* Claims the first of STEM, STEM-2 and so on that no run has used. */
+static CheckpointNames free_names(const char *stem, const char *suffix) {
     for (int n = 1;; n++) {
         char name[PATH_ROOM] = "";
         append(name, sizeof name, "%s", stem);
         if (n > 1) append(name, sizeof name, "-%d", n);
         append(name, sizeof name, "%s", suffix);
-        set_names(saving, name);
-        if (exists(saving->best)) continue;
-        if (create_new_file(name)) break;
-        if (errno != EEXIST && !exists(name))
-            quit(FAILURE, "cannot write %s: %s", name, strerror(errno));
+        const CheckpointNames names = names_for(name);
+        if (exists(names.best) || exists(unfinished_names(&names).last)) continue;
+        if (claim_if_free(name, &CHECKPOINT_FILE)) return names;
     }
-    saving->named_here = 1;
 }
 
-void release_name(const Saving *saving) {
-    if (saving->named_here && is_empty_file(saving->out)) remove_file(saving->out);
+/* The name of the run that a checkpoint belongs to: "m" for m.unfinished.best.safetensors */
+static void run_name(char name[PATH_ROOM], const char *path) {
+    snprintf(name, PATH_ROOM, "%.*s", stem_length(path), path);
+    if (ends_with(name, ".unfinished")) name[strlen(name) - strlen(".unfinished")] = 0;
 }
 
-/* Whether a run keeps its best model in this file. If so, `stem` gets the name before ".best". */
-static int is_a_best(const char *path, char stem[PATH_ROOM]) {
-    follow_links(stem, path);
-    if (!strstr(stem, ".best")) snprintf(stem, PATH_ROOM, "%s", path);
-    stem[strlen(stem) - strlen(suffix_of(stem))] = 0;
-    if (!ends_with(stem, ".best")) return 0;
-    stem[strlen(stem) - strlen(".best")] = 0;
+int is_a_best(const char *path) {
+    char target[PATH_ROOM];
+    follow_links(target, path);
+    if (!strstr(base_name(path), ".best") && !strstr(base_name(target), ".best")) return 0;
     ntx_model *model = ntx_load(path, NTX_WEIGHTS, catalog(), NULL);
     const int is_best = model && is_finite(note_of(model).val_loss);
     ntx_destroy(model);
     return is_best;
 }
 
-static void choose_names(Saving *saving, const char *out, const char *resumed) {
-    char stem[PATH_ROOM];
-    if (out && is_a_best(out, stem))
-        quit(WRONG_CALL, "writing %s would replace the best model of a run; choose another --out",
-             out);
-    if (out) {
-        set_names(saving, out);
+static CheckpointNames claim_names(const SavingOptions *options) {
+    const char *resumed = options->resumed;
+    char name[PATH_ROOM] = "";
+    if (options->out) {
+        if (is_a_best(options->out))
+            quit(WRONG_CALL,
+                 "writing %s would replace the best model of a run; choose another --out",
+                 options->out);
+        append(name, sizeof name, "%s", options->out);
     } else if (!resumed) {
-        take_free_name(saving, "model", SUFFIX);
-    } else if (is_a_best(resumed, stem)) {
-        take_free_name(saving, stem, suffix_of(resumed));
+        const CheckpointNames names = free_names(options->default_stem, SUFFIX);
+        fprintf(stderr, "saving to %s\n", names.last);
+        return names;
+    } else if (is_a_best(resumed)) {
+        run_name(name, resumed);
+        const CheckpointNames names = free_names(name, suffix_of(resumed));
         notice("%s is the best model of its run and stays so; this run saves to %s", resumed,
-               saving->out);
+               names.last);
+        return names;
     } else {
-        set_names(saving, resumed);
+        run_name(name, resumed);
+        append(name, sizeof name, "%s", resumed + stem_length(resumed));
     }
+    claim_file(name, &CHECKPOINT_FILE);
+    return names_for(name);
 }
 
-/* ---- Whose is the best checkpoint? ---- */
+/* ---- What the names hold already ---- */
 
-/* A resumed run has to beat the best checkpoint that it left. Returns that one's loss, or NaN if
-   it is another run's. Saving elsewhere starts a new run, unless the rate too says otherwise. */
-static double loss_to_beat(const Saving *saving, const char *resumed, const ntx_model *model,
-                           Note note) {
-    ntx_model *best = resumed ? ntx_load(saving->best, NTX_WEIGHTS, catalog(), NULL) : NULL;
-    if (!best) return (double)NAN;
+static int has_content(const char *path) {
+    return exists(path) && !is_empty_file(path);
+}
+
+/* A best model with no main checkpoint beside it is what someone chose to keep of a run. */
+static int holds_finished_run(const CheckpointNames *names) {
+    return has_content(names->last) ? !is_unfinished(names->last) : has_content(names->best);
+}
+
+/* A script that stops a run and resumes it names --out both times, so that name stands for the
+   latest run to use it. Only a --steps of its own shows that the finished run is to be extended. */
+void checkpoint_to_resume(char chosen[PATH_ROOM], const char *path, int steps) {
+    unfinished_name(chosen, path);
+    int takes_it = is_of_kind(chosen, &CHECKPOINT_FILE) && !is_unfinished(path) && !is_a_best(path);
+    if (takes_it && has_content(path) && steps > step_of_checkpoint(path))
+        takes_it = steps == planned_steps_of_checkpoint(chosen);
+    if (takes_it) notice("a later run with --out %s did not finish; resuming %s", path, chosen);
+    else snprintf(chosen, PATH_ROOM, "%s", path);
+}
+
+/* A resumed run has to beat the best checkpoint that it left. Saving elsewhere starts a new run,
+   unless the seed and the learning rate too say otherwise. */
+static void find_own_best(Saving *saving, const CheckpointNames *names, const char *resumed,
+                          const ntx_model *model, Note note) {
+    ntx_model *best = ntx_load(names->best, NTX_WEIGHTS, catalog(), NULL);
+    if (!best) return;
     const Note its = note_of(best);
     const ntx_config *now = ntx_about(model).config;
     const ntx_config *then = ntx_about(best).config;
-    const int in_place = same_file(resumed, saving->out) || same_file(resumed, saving->best);
+    const int in_place = same_file(resumed, names->last) || same_file(resumed, names->best);
     const int same_recipe = in_place || (now->seed == then->seed && now->lr == then->lr);
     const int same_model = ntx_configure(best, now, NULL);
     ntx_destroy(best);
-    return same(its.text, note.text) && same_recipe && same_model ? its.val_loss : (double)NAN;
+    if (!same(its.text, note.text) || !same_recipe || !same_model) return;
+    saving->best_loss = its.val_loss;
+    append(saving->best_from, PATH_ROOM, "%s", names->best);
 }
 
-void plan_saving(Saving *saving, const Command *command, const ntx_model *model, Note note) {
-    const char *out = flag_text(command, "out");
-    const char *resumed = flag_text(command, "resume");
-    const char *init = flag_text(command, "init");
-    saving->what = flag_switch(command, "weights_only", 0) ? NTX_WEIGHTS : NTX_TRAINING;
-    saving->saved_step = -1;
-    if (same(out, "none")) return;
+void plan_saving(Saving *saving, SavingOptions options, const ntx_model *model, Note note) {
+    *saving = (Saving){.what = options.what, .best_loss = (double)NAN, .saved_step = -1};
+    if (same(options.out, "none")) return;
+    saving->out = claim_names(&options);
+    if (is_device(saving->out.last)) return;
 
-    choose_names(saving, out, resumed);
-    claim_output(saving->out, "a checkpoint");
-    claim_output(saving->best, "a checkpoint");
-    saving->best_loss = loss_to_beat(saving, resumed, model, note);
-    saving->best_is_stale = !is_finite(saving->best_loss) && exists(saving->best);
+    const CheckpointNames aside = unfinished_names(&saving->out);
+    claim_file(saving->out.best, &CHECKPOINT_FILE);
+    claim_file(aside.last, &CHECKPOINT_FILE);
+    claim_file(aside.best, &CHECKPOINT_FILE);
 
-    const char *start = resumed ? resumed : init;
-    if (start && saving->best_is_stale && same_file(saving->best, start))
-        quit(WRONG_CALL, "writing %s would replace the checkpoint to start from", saving->best);
+    const char *resumed = options.resumed;
+    const int was_aside =
+        resumed && (same_file(resumed, aside.last) || same_file(resumed, aside.best));
+    saving->is_aside = was_aside || holds_finished_run(&saving->out);
+    saving->now = saving->is_aside ? aside : saving->out;
+    saving->continues_in_place = resumed && same_file(resumed, saving->now.last);
+    if (resumed) find_own_best(saving, was_aside ? &aside : &saving->out, resumed, model, note);
+    if (saving->is_aside && !was_aside)
+        notice("the finished run at %s stays until this one finishes; until then this one saves to "
+               "%s",
+               saving->out.last, aside.last);
+}
+
+/* ---- Taking over from an earlier run ---- */
+
+/* Moves an interrupted run's checkpoints out of the way, to NAME.step-N. */
+static void keep_under_its_step(const CheckpointNames *names) {
+    char stem[PATH_ROOM];
+    char target[PATH_ROOM];
+    follow_links(target, names->last);
+    const int step = step_of_checkpoint(target);
+    run_name(stem, target);
+    append(stem, sizeof stem, ".step-%d", step);
+    const CheckpointNames kept = free_names(stem, suffix_of(target));
+    move_file(target, kept.last);
+    follow_links(target, names->best);
+    if (exists(target)) move_file(target, kept.best);
+    notice("%s held step %d of an earlier run, which is now in %s", names->last, step, kept.last);
+}
+
+static void remove_other_best(const char *path) {
+    char target[PATH_ROOM];
+    follow_links(target, path);
+    if (!exists(target)) return;
+    if (remove_file(target)) notice("removed %s, which was another run's", path);
+    else notice("%s is another run's, and cannot be removed", path);
+}
+
+static int copy_best(const Saving *saving, ntx_error *error) {
+    ntx_model *best = ntx_load(saving->best_from, saving->what, catalog(), error);
+    const int copied = best && ntx_save(best, saving->now.best, saving->what, error);
+    ntx_destroy(best);
+    return copied;
+}
+
+/* The first save of a process replaces another run, unless that one has come further. An unfinished
+   run that is left aside must move too, or --resume would later take it for the latest. */
+static int save_first(Saving *saving, const ntx_model *model, ntx_error *error) {
+    const CheckpointNames *now = &saving->now;
+    const CheckpointNames aside = unfinished_names(&saving->out);
+    const int is_further = step_of_checkpoint(now->last) > ntx_about(model).step;
+    if (is_further && !saving->continues_in_place) {
+        keep_under_its_step(now);
+        if (same(saving->best_from, now->best)) saving->best_loss = (double)NAN;
+    }
+    if (!saving->is_aside && has_content(aside.last)) keep_under_its_step(&aside);
+    if (!ntx_save(model, now->last, saving->what, error)) return 0;
+
+    if (!is_finite(saving->best_loss)) remove_other_best(now->best);
+    else if (!same(saving->best_from, now->best)) return copy_best(saving, error);
+    return 1;
 }
 
 /* ---- Saving ---- */
 
-/* Another run's best model goes when that run's main checkpoint does, and no sooner. */
 int save_last(Saving *saving, ntx_model *model, Note note, ntx_error *error) {
-    if (!*saving->out) return 1;
     note.val_loss = (double)NAN;
-    if (!save_as(saving->out, saving->what, model, note, error)) return 0;
-    saving->saved_step = ntx_about(model).step;
-    if (saving->best_is_stale) {
-        char target[PATH_ROOM];
-        follow_links(target, saving->best);
-        if (remove_file(target)) notice("removed %s, which was another run's", saving->best);
-        else notice("%s is another run's, and cannot be removed", saving->best);
-        saving->best_is_stale = 0;
-    }
+    if (!put_note(model, note, saving->what, error)) return 0;
+    if (!*saving->now.last) return 1;
+    const int saved = saving->saved_step < 0
+                          ? save_first(saving, model, error)
+                          : ntx_save(model, saving->now.last, saving->what, error);
+    if (saved) saving->saved_step = ntx_about(model).step;
+    return saved;
+}
+
+/* The main checkpoint is saved first, so that the two names never hold two runs. */
+int save_if_best(Saving *saving, ntx_model *model, Note note, ntx_error *error) {
+    if (!*saving->now.last || !is_finite(note.val_loss)) return 1;
+    if (is_finite(saving->best_loss) && note.val_loss >= saving->best_loss) return 1;
+    if (saving->saved_step < 0 && !save_last(saving, model, note, error)) return 0;
+    if (!put_note(model, note, saving->what, error)) return 0;
+    if (!ntx_save(model, saving->now.best, saving->what, error)) return 0;
+    saving->best_loss = note.val_loss;
     return 1;
 }
 
-int save_if_best(Saving *saving, ntx_model *model, Note note, ntx_error *error) {
-    if (!*saving->out || !is_finite(note.val_loss)) return 1;
-    if (is_finite(saving->best_loss) && note.val_loss >= saving->best_loss) return 1;
-    if (!save_as(saving->best, saving->what, model, note, error)) return 0;
-    saving->best_loss = note.val_loss;
-    saving->best_is_stale = 0;
-    return 1;
+/* A device or a pipe cannot take back what it was given, so it gets one checkpoint, at the end. */
+static void save_to_device(const Saving *saving, const ntx_model *model) {
+    ntx_error error;
+    size_t size = 0;
+    void *image = ntx_save_memory(model, saving->what, &size, &error);
+    if (!image) quit(FAILURE, "%s", error.message);
+    Draft draft;
+    fwrite(image, 1, size, begin_file(&draft, saving->out.last));
+    end_file(&draft);
+    ntx_free(image);
+}
+
+static void move_into_place(Saving *saving) {
+    move_file(saving->now.last, saving->out.last);
+    if (exists(saving->now.best)) move_file(saving->now.best, saving->out.best);
+    else remove_other_best(saving->out.best);
+    saving->now = saving->out;
+    saving->is_aside = 0;
+}
+
+void end_saving(Saving *saving, const ntx_model *model) {
+    if (!*saving->out.last) return;
+    if (!*saving->now.last) save_to_device(saving, model);
+    if (saving->is_aside && has_finished(model)) move_into_place(saving);
+    fprintf(stderr, "saved step %d to %s\n", ntx_about(model).step,
+            saving->is_aside ? saving->now.last : saving->out.last);
 }

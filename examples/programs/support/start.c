@@ -1,5 +1,6 @@
 #include "start.h"
 
+#include "kinds.h"
 #include "models.h"
 #include "saving.h"
 #include "settings.h"
@@ -78,7 +79,7 @@ static Corpus read_data_for(const Command *command, const ntx_model *model) {
 static void check_same_data(const Command *command, const ntx_model *model, const Corpus *corpus) {
     const char *path = flag_text(command, "resume");
     const Note saved = note_of(model);
-    const Note now = note_for(corpus);
+    const Note now = note_for(corpus->fingerprint);
     if (!*saved.text || same(saved.text, now.text)) return;
     if (had_val_file(model) && !corpus->options.val)
         quit(FAILURE, "%s was validated on a text of its own; give that --val again", path);
@@ -93,6 +94,11 @@ static void check_same_data(const Command *command, const ntx_model *model, cons
 
 static ntx_model *resume(const Command *command, const char *path, Corpus *corpus) {
     ntx_model *model = open_model(path, NTX_TRAINING);
+    if (step_of_checkpoint(path) < 0)
+        quit(WRONG_CALL,
+             "%s has only weights, without the optimizer's state, so it cannot be resumed; to "
+             "start a new run from its weights, use --init",
+             path);
     const ntx_info before = ntx_about(model);
     const ntx_config config = inherited_config(before.config, &command->settings);
     configure(model, &config);
@@ -106,8 +112,7 @@ static ntx_model *resume(const Command *command, const char *path, Corpus *corpu
     ntx_error error;
     if (!ntx_reserve(model, &error)) quit(FAILURE, "%s", error.message);
     const double lr = ntx_about(model).lr;
-    if (!before.step) notice("%s has no optimizer state; training starts at step 0", path);
-    else if (lr != before.lr)
+    if (before.step && lr != before.lr)
         notice("the new schedule moves the rate at step %d from %.3g to %.3g", before.step + 1,
                before.lr, lr);
     return model;
@@ -235,11 +240,17 @@ static ntx_model *start_from(const Command *command, const char *path, Corpus *c
     return model;
 }
 
-ntx_model *start_training(const Command *command, Corpus *corpus) {
-    const char *resumed = flag_text(command, "resume");
+ntx_model *start_training(const Command *command, Corpus *corpus, char resumed[PATH_ROOM]) {
+    const char *asked = flag_text(command, "resume");
     const char *init = flag_text(command, "init");
-    if (resumed && init) quit(WRONG_CALL, "--resume and --init exclude each other");
+    if (asked && init) quit(WRONG_CALL, "--resume and --init exclude each other");
     data_options(command, 0, NULL); /* a wrong call is refused before any file is read */
-    if (resumed) return resume(command, resumed, corpus);
-    return init ? start_from(command, init, corpus) : start_anew(command, corpus);
+    resumed[0] = 0;
+    if (!asked) return init ? start_from(command, init, corpus) : start_anew(command, corpus);
+
+    const char *steps = setting_value(&command->settings, "steps");
+    ntx_config given = ntx_defaults(NULL, NULL);
+    if (steps) apply_setting(&given, "steps", steps);
+    checkpoint_to_resume(resumed, asked, steps ? given.steps : 0);
+    return resume(command, resumed, corpus);
 }

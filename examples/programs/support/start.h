@@ -3,8 +3,10 @@
 #define START_H
 
 #include "corpus.h"
+#include "files.h"
 
-/* By --resume and --init. Reads the corpus, and returns a model with its memory for training. */
-ntx_model *start_training(const Command *command, Corpus *corpus);
+/* By --resume and --init. Reads the corpus, and returns a model with its memory for training.
+   `resumed` gets the name of the checkpoint that the run continues, or is left empty. */
+ntx_model *start_training(const Command *command, Corpus *corpus, char resumed[PATH_ROOM]);
 
 #endif

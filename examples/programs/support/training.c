@@ -2,6 +2,7 @@
 
 #include "batches.h"
 #include "history.h"
+#include "interrupts.h"
 #include "machine.h"
 #include "models.h"
 #include "numbers.h"
@@ -10,8 +11,6 @@
 #include "saving.h"
 #include "settings.h"
 #include "start.h"
-
-#include <signal.h>
 
 Flag training_flags[] = {
     {"out", NULL, "the checkpoint, or 'none'; by default a new model[-N].safetensors", 0},
@@ -26,56 +25,36 @@ Flag training_flags[] = {
 
 enum { QUICK_WINDOWS = 2048 }; /* validation on the way reads at most so many, or so many lines */
 
-enum { MEAN_STEPS = 20 }; /* the training loss is a running mean of about so many */
-
 typedef struct {
-    const Command *command; /* what was asked for */
-    ntx_model *model;       /* what is trained */
-    Corpus corpus;          /* and on what */
-    Saving saving;          /* where it goes */
-    FILE *history;          /* for --csv, or NULL */
-    int eval_every;         /* 0 if there is no validation */
-    int save_every;         /* 0: only at the end */
-    int last_step;          /* where this process stops */
-    Note note;              /* the losses so far; val_loss is the latest step's, if it has one */
-    int has_work_to_save;   /* a failure now would lose sound steps */
-    double began;           /* when the first step did, in seconds */
-    double last_shown;      /* when progress was */
-    double *times;          /* [taken] of each step, in milliseconds */
-    int taken;              /* steps in this process */
+    const Command *command;  /* what was asked for */
+    ntx_model *model;        /* what is trained */
+    Corpus corpus;           /* and on what */
+    char resumed[PATH_ROOM]; /* the checkpoint that it continues, or empty */
+    Saving saving;           /* where it goes */
+    History history;         /* the file of --csv */
+    int eval_every;          /* 0 if there is no validation */
+    int save_every;          /* 0: only at the end */
+    int last_step;           /* where this process stops */
+    Note note;               /* the losses so far; val_loss is the latest step's, if it has one */
+    int has_work_to_save;    /* a failure now would lose sound steps */
+    double began;            /* when the first step did, in seconds */
+    double last_shown;       /* when progress was */
+    double *times;           /* [taken] of each step, in milliseconds */
+    int taken;               /* steps in this process */
 } Training;
 
 /* ---- Never lose a run ---- */
 
 static Training the_run;
-static volatile sig_atomic_t interrupted; /* the signal that asked it to stop */
-
-static void on_interrupt(int number) {
-    interrupted = number;
-    signal(number, on_interrupt); /* Windows forgets it */
-}
-
-static void set_interrupts(void (*handler)(int)) {
-    signal(SIGINT, handler);
-    signal(SIGTERM, handler);
-#ifdef SIGBREAK
-    signal(SIGBREAK, handler);
-#endif
-#ifdef SIGHUP
-    if (signal(SIGHUP, handler) == SIG_IGN) signal(SIGHUP, SIG_IGN); /* as under nohup */
-    signal(SIGPIPE, SIG_IGN); /* the run goes on without its output */
-#endif
-}
 
 /* Whatever makes the program quit, this runs last. */
 static void rescue(void) {
     Training *t = &the_run;
-    if (t->has_work_to_save && *t->saving.out) {
-        if (t->history) fflush(t->history);
+    if (t->has_work_to_save && *t->saving.now.last) {
+        flush_history(&t->history);
         if (save_last(&t->saving, t->model, t->note, NULL))
-            fprintf(stderr, "saved step %d to %s\n", t->saving.saved_step, t->saving.out);
+            fprintf(stderr, "saved step %d to %s\n", t->saving.saved_step, t->saving.now.last);
     }
-    release_name(&t->saving);
 }
 
 /* Finite weights can still give a loss that is not. Those must not replace a checkpoint. */
@@ -86,7 +65,7 @@ static int save_if_sound(Training *t) {
     t->has_work_to_save = 0;
     if (!sound) return 0;
     ntx_error error;
-    if (t->history) fflush(t->history); /* it must never be behind a checkpoint */
+    flush_history(&t->history);
     if (!save_last(&t->saving, t->model, t->note, &error)) quit(FAILURE, "%s", error.message);
     return 1;
 }
@@ -144,25 +123,24 @@ static void announce_model(const Training *t) {
     fprintf(stderr, "%d steps of batch %d, %s at lr %g; %s, %d thread%s, %.0f MB\n", c->steps,
             c->batch, c->optimizer, c->lr, info.simd, info.threads, info.threads > 1 ? "s" : "",
             ceil((double)info.bytes / 1e6));
-    if (t->saving.named_here) fprintf(stderr, "saving to %s\n", t->saving.out);
     if (info.step >= t->last_step)
         notice("the run is at step %d already; a larger --steps extends it", info.step);
     notice_unused_settings(&t->command->settings, c);
 }
 
 static void open_outputs(Training *t) {
-    const char *resumed = flag_text(t->command, "resume");
-    const char *csv = flag_text(t->command, "csv");
-    plan_saving(&t->saving, t->command, t->model, t->note);
-    if (*t->saving.out) check_room_to_save(t);
-    if (!csv) return;
-
-    /* The main checkpoint may replace the one to start from, but the CSV must not. */
-    const char *start = resumed ? resumed : flag_text(t->command, "init");
-    if (start && same_file(csv, start))
-        quit(WRONG_CALL, "writing %s would replace a checkpoint", csv);
-    claim_stream(csv, "the file of --csv");
-    t->history = open_history(csv, resumed ? ntx_about(t->model).step : -1);
+    const char *resumed = *t->resumed ? t->resumed : NULL;
+    const char *init = flag_text(t->command, "init");
+    const int weights_only = flag_switch(t->command, "weights_only", 0);
+    const SavingOptions options = {.out = flag_text(t->command, "out"),
+                                   .default_stem = "model",
+                                   .resumed = resumed,
+                                   .what = weights_only ? NTX_WEIGHTS : NTX_TRAINING};
+    plan_saving(&t->saving, options, t->model, t->note);
+    if (init && same_file(init, t->saving.out.best))
+        quit(WRONG_CALL, "writing %s would replace the checkpoint to start from", init);
+    if (*t->saving.out.last) check_room_to_save(t);
+    open_history(&t->history, flag_text(t->command, "csv"), resumed, &t->saving);
 }
 
 static void prepare(Training *t, const Command *command) {
@@ -173,16 +151,19 @@ static void prepare(Training *t, const Command *command) {
     if (flag_text(command, "stop_after")) t->last_step = flag_count(command, "stop_after", 1);
     flag_switch(command, "weights_only", 0);
 
-    t->model = start_training(command, &t->corpus);
+    t->model = start_training(command, &t->corpus, t->resumed);
     const ntx_config *c = ntx_about(t->model).config;
     if (!validation_part(&t->corpus, c->context).length) t->eval_every = 0;
     if (t->last_step > c->steps) t->last_step = c->steps;
-    t->note = note_for(&t->corpus);
-    if (flag_text(command, "resume")) t->note.train_loss = note_of(t->model).train_loss;
+    t->note = note_for(t->corpus.fingerprint);
+    if (*t->resumed) {
+        t->note.train_loss = note_of(t->model).train_loss;
+        t->note.step_loss = note_of(t->model).step_loss;
+    }
 
-    set_interrupts(on_interrupt);
-    atexit(rescue);
+    catch_interrupts();
     open_outputs(t);
+    atexit(rescue);
     announce_data(t);
     announce_model(t);
 }
@@ -219,10 +200,10 @@ static int update(Training *t, int step) {
     t->has_work_to_save = !stats.diverged;
     if (stats.diverged) return 0;
 
-    double *mean = &t->note.train_loss;
-    *mean = is_finite(*mean) ? *mean + (stats.loss - *mean) / fmin(step, MEAN_STEPS) : stats.loss;
+    t->note.train_loss = running_mean(t->note.train_loss, stats.loss, step);
+    t->note.step_loss = stats.loss;
     t->note.val_loss = (double)NAN;
-    begin_row(t->history, step, lr, &stats);
+    begin_row(&t->history, step, lr, &stats);
     return 1;
 }
 
@@ -241,13 +222,13 @@ static int validate_if_due(Training *t, int step) {
     const int scheduled = t->eval_every && (step % t->eval_every == 0 || is_end);
     const int due = scheduled || (t->eval_every && step == t->last_step);
     if (due) t->note.val_loss = validation_loss(t->model, &t->corpus, QUICK_WINDOWS);
-    end_row(t->history, scheduled ? &t->note.val_loss : NULL);
+    end_row(&t->history, scheduled ? &t->note.val_loss : NULL);
     if (!due) return 1;
     if (!is_finite(t->note.val_loss)) return 0;
 
     if (scheduled) observe(t, step);
     ntx_error error;
-    if (t->history) fflush(t->history);
+    flush_history(&t->history);
     if (!save_if_best(&t->saving, t->model, t->note, &error)) quit(FAILURE, "%s", error.message);
     return 1;
 }
@@ -256,7 +237,7 @@ static int validate_if_due(Training *t, int step) {
 static int take_step(Training *t, int step) {
     if (!update(t, step)) return 0;
     if (step == t->last_step && !save_if_sound(t)) {
-        end_row(t->history, NULL);
+        end_row(&t->history, NULL);
         return 0;
     }
     const int finite = validate_if_due(t, step);
@@ -285,7 +266,11 @@ static void print_resume_command(const Training *t) {
     print_argument(stderr, command->program);
     for (int i = 0; i < command->file_count; i++) print_path(command->files[i]);
     fputs(has_state ? " --resume" : " --init", stderr);
-    print_path(t->saving.out);
+    print_path(t->saving.now.last);
+    if (t->saving.is_aside) {
+        fputs(" --out", stderr);
+        print_path(t->saving.out.last);
+    }
     for (int i = 0; i < COUNT(paths); i++) {
         const char *path = flag_text(command, paths[i]);
         if (!path || (!has_state && same(paths[i], "csv"))) continue;
@@ -300,12 +285,11 @@ static void print_resume_command(const Training *t) {
     fputc('\n', stderr);
 }
 
-static void report_saving(const Training *t) {
+static void report_saving(Training *t) {
     const ntx_info info = ntx_about(t->model);
-    if (!*t->saving.out) return;
-    fprintf(stderr, "%ssaved step %d to %s\n", interrupted ? "\ninterrupted; " : "", info.step,
-            t->saving.out);
-    if (info.step < info.config->steps) print_resume_command(t);
+    if (was_interrupted() && *t->saving.out.last) fputs("\ninterrupted; ", stderr);
+    end_saving(&t->saving, t->model);
+    if (*t->saving.now.last && info.step < info.config->steps) print_resume_command(t);
 }
 
 /* The whole validation, what it means, and a sample */
@@ -347,15 +331,6 @@ static void report_divergence(Training *t, int step) {
     t->note.val_loss = (double)NAN;
 }
 
-/* Returns whether all of it was written. */
-static int close_history(Training *t) {
-    FILE *file = t->history;
-    t->history = NULL;
-    if (!file) return 1;
-    const int written = !ferror(file);
-    return fclose(file) == 0 && written;
-}
-
 /* Some compilers give NAN a sign, which printf would show. */
 static double printable(double x) {
     return is_finite(x) ? x : fabs(x);
@@ -369,24 +344,20 @@ int run_training(const Command *command) {
     int step = ntx_about(t->model).step;
     int sound = 1;
     t->began = t->last_shown = seconds();
-    while (sound && step < t->last_step && !interrupted) sound = take_step(t, ++step);
+    while (sound && step < t->last_step && !was_interrupted()) sound = take_step(t, ++step);
     if (sound && (t->has_work_to_save || !t->taken)) sound = save_if_sound(t);
     t->has_work_to_save = 0;
-    release_name(&t->saving);
-    const int has_history = close_history(t);
-    set_interrupts(SIG_DFL);
-
+    const int has_history =
+        close_history(&t->history, sound && step >= ntx_about(t->model).config->steps);
     if (sound) report_saving(t);
     else report_divergence(t, step);
-    if (sound && !interrupted) report_result(t);
+    stop_catching_interrupts();
+
+    if (sound && !was_interrupted()) report_result(t);
     printf("steps=%d train_loss=%.4f val_loss=%.4f ms_per_step=%.3f\n", ntx_about(t->model).step,
            printable(t->note.train_loss), printable(t->note.val_loss),
            printable(median_of(t->times, t->taken)));
-    if (interrupted) { /* so that `train && next` stops, and so does a script's loop */
-        fflush(stdout);
-        raise(interrupted);
-        return 128 + interrupted; /* the first process of a container outlives that */
-    }
+    end_if_interrupted();
     if (!has_history) quit(FAILURE, "cannot write %s", flag_text(command, "csv"));
     ntx_destroy(t->model);
     free_corpus(&t->corpus);
