@@ -91,6 +91,8 @@
                              (on x86, -march=native; on Arm no flag is needed)
      NORMTX_OPENMP           use threads, if compiled with -fopenmp
      NORMTX_STATIC           keep every function private to the including file
+     NORMTX_API              what stands before each public function, such as
+                             __declspec(dllexport) or __attribute__((visibility("default")))
      NORMTX_NO_STDIO         leave out the functions that take a path (vsnprintf is still used)
      NORMTX_MALLOC(size)     with NORMTX_FREE(pointer): your allocator
      NORMTX_DOUBLE           compute in double, without SIMD, for gradient checks; define it in
@@ -128,17 +130,18 @@
 
 #define NTX_VERSION 10100 /* major * 10000 + minor * 100 + patch */
 
-#ifdef __cplusplus
-#define NTX__EXTERN extern "C"
-#else
-#define NTX__EXTERN extern
-#endif
+#ifndef NORMTX_API
 #if defined(NORMTX_STATIC) && defined(__GNUC__)
-#define NTX__API static __attribute__((unused))
+#define NORMTX_API static __attribute__((unused))
 #elif defined(NORMTX_STATIC)
-#define NTX__API static
+#define NORMTX_API static
 #else
-#define NTX__API NTX__EXTERN
+#define NORMTX_API extern
+#endif
+#endif
+
+#ifdef __cplusplus
+extern "C" {
 #endif
 
 #ifdef NORMTX_DOUBLE
@@ -155,7 +158,7 @@ typedef struct ntx_error {
 } ntx_error;
 
 /* Frees a text, a generated string or a saved buffer. NULL is allowed. */
-NTX__API void ntx_free(void *block);
+NORMTX_API void ntx_free(void *block);
 
 /* ---- Settings ---- */
 
@@ -248,23 +251,23 @@ typedef struct ntx_config {
 
 /* A placement's recipe, for you to change; NULL is "peri". An unknown name is kept, for ntx_create
    to refuse. */
-NTX__API ntx_config ntx_defaults(const char *placement, const ntx_catalog *catalog);
+NORMTX_API ntx_config ntx_defaults(const char *placement, const ntx_catalog *catalog);
 
 /* Sets fields from text such as "norm=layer tie=1". On failure it changes none. */
-NTX__API int ntx_set(ntx_config *config, const char *settings, ntx_error *err);
+NORMTX_API int ntx_set(ntx_config *config, const char *settings, ntx_error *err);
 
 /* Writes one field as ntx_set reads it, the same in every locale. Returns 0 for an unknown key. */
-NTX__API int ntx_get(const ntx_config *config, const char *key, char value[256]);
+NORMTX_API int ntx_get(const ntx_config *config, const char *key, char value[256]);
 
 /* head_size, or if that is 0, width / heads */
-NTX__API int ntx_head_size(const ntx_config *config);
+NORMTX_API int ntx_head_size(const ntx_config *config);
 
 /* Whether the settings are in range and fit together. ntx_create and ntx_load ask the same. */
-NTX__API int ntx_check(const ntx_config *config, ntx_error *err);
+NORMTX_API int ntx_check(const ntx_config *config, ntx_error *err);
 
 /* ntx_check, and the bytes that the model and its training on the configured batch would hold. It
    allocates none of them, and fails as ntx_reserve would at the library's limits. */
-NTX__API int ntx_measure(const ntx_config *config, double *bytes, ntx_error *err);
+NORMTX_API int ntx_measure(const ntx_config *config, double *bytes, ntx_error *err);
 
 typedef struct ntx_entry {
     const char *name;     /* NULL past the end of the list; the others are never NULL */
@@ -275,7 +278,7 @@ typedef struct ntx_entry {
 
 /* Choice `index` of a setting like "norm"; a NULL key lists the settings themselves. The strings
    are static or the catalog's. */
-NTX__API ntx_entry ntx_list(const ntx_catalog *catalog, const char *key, int index);
+NORMTX_API ntx_entry ntx_list(const ntx_catalog *catalog, const char *key, int index);
 
 /* A number that a placement, norm, architecture, optimizer or schedule declares for itself. It is
    then set, listed and saved like a field of ntx_config. A list of these ends with a NULL name. */
@@ -290,11 +293,11 @@ typedef struct ntx_setting {
 
 /* The declaration of `name` by one of the config's choices. If none declares it this is NULL, and
    a value given to it has no effect and is not saved. */
-NTX__API const ntx_setting *ntx_declared(const ntx_config *config, const char *name);
+NORMTX_API const ntx_setting *ntx_declared(const ntx_config *config, const char *name);
 
 /* Its value. If no choice declares it, this is its default where a built-in entry does. Otherwise
    it is NaN, and the ntx_create or ntx_update that asked fails with the name. */
-NTX__API double ntx_value(const ntx_config *config, const char *name);
+NORMTX_API double ntx_value(const ntx_config *config, const char *name);
 
 /* ---- Text ---- */
 
@@ -309,21 +312,25 @@ typedef struct ntx_text {
 /* Decodes up to 2,000,000,000 bytes of UTF-8, or of UTF-16 with a byte-order mark. The mark is
    dropped and CRLF reads as LF. The vocabulary is that of `known`, which refuses other characters,
    or with NULL the text's own. For ntx_free. */
-NTX__API ntx_text *ntx_parse_text(const void *bytes, size_t size, const ntx_config *known,
-                                  ntx_error *err);
+NORMTX_API ntx_text *ntx_parse_text(const void *bytes, size_t size, const ntx_config *known,
+                                    ntx_error *err);
+
+/* The second half of that, for a text that you have filtered or joined. It turns the code points
+   in text->tokens into tokens, and writes the vocabulary to text->chars, which must have room. */
+NORMTX_API int ntx_tokenize(ntx_text *text, const ntx_config *known, ntx_error *err);
 
 /* Writes the bytes of one of a vocabulary's characters and a NUL. Returns how many, 1 to 4. */
-NTX__API int ntx_spell(int32_t character, char bytes[5]);
+NORMTX_API int ntx_spell(int32_t character, char bytes[5]);
 
 /* ---- Models ---- */
 
 /* A newly initialized model. Free it with ntx_destroy, which allows NULL. */
-NTX__API ntx_model *ntx_create(const ntx_config *config, ntx_error *err);
-NTX__API void ntx_destroy(ntx_model *model);
+NORMTX_API ntx_model *ntx_create(const ntx_config *config, ntx_error *err);
+NORMTX_API void ntx_destroy(ntx_model *model);
 
 /* Changes the training settings. A change to the model, or to an optimizer that has state, is
    refused by name. */
-NTX__API int ntx_configure(ntx_model *model, const ntx_config *config, ntx_error *err);
+NORMTX_API int ntx_configure(ntx_model *model, const ntx_config *config, ntx_error *err);
 
 typedef struct ntx_info {
     const ntx_config *config; /* the model's own copy, with ff filled in */
@@ -332,26 +339,28 @@ typedef struct ntx_info {
     size_t parameters;        /* trained numbers */
     size_t bytes;             /* memory held now for tensors */
     int threads;              /* that a training step uses */
-    const char *simd;         /* "avx512", "avx2", "neon" or "scalar" */
+    const char *simd;         /* "avx512", "avx2", "neon", "wasm" or "scalar" */
 } ntx_info;
 
-NTX__API ntx_info ntx_about(const ntx_model *model);
+NORMTX_API ntx_info ntx_about(const ntx_model *model);
 
-/* The model owns this. You may write through value and grad. After writing values in the middle of
-   sampling, call ntx_restart: the cache holds what the old ones computed. */
+/* The model owns this. You may write through value and grad. The library cannot see such a write,
+   so after one in the middle of sampling, call ntx_restart: the cache holds what the old values
+   computed. The library's own calls that change the model see to that themselves. */
 typedef struct ntx_param {
-    const char *name; /* "blocks.0.attn.q.weight" */
-    const char *role; /* of a matrix: "q", "down", "embed" and so on; "" for a vector */
-    int rows;         /* of a matrix: its outputs; 1 for a vector */
-    int cols;         /* its inputs */
-    int trained;      /* 0 for a norm's running statistics, and for ntx_stored */
-    ntx_real *value;  /* [rows, cols] */
-    ntx_real *grad;   /* [rows, cols]; NULL until training state exists */
+    const char *name;      /* "blocks.0.attn.q.weight" */
+    const char *role;      /* of a matrix: "q", "down", "embed" and so on; "" for a vector */
+    int rows;              /* of a matrix: its outputs; 1 for a vector */
+    int cols;              /* its inputs */
+    int trained;           /* 0 for a norm's running statistics, and for ntx_stored */
+    ntx_real *value;       /* [rows, cols] */
+    ntx_real *grad;        /* [rows, cols]; NULL until training state exists */
+    ntx_model *ntx__model; /* that owns it */
 } ntx_param;
 
 /* A parameter by position or by name; NULL if there is none. */
-NTX__API const ntx_param *ntx_param_at(const ntx_model *model, int index);
-NTX__API const ntx_param *ntx_param_named(const ntx_model *model, const char *name);
+NORMTX_API const ntx_param *ntx_param_at(const ntx_model *model, int index);
+NORMTX_API const ntx_param *ntx_param_named(const ntx_model *model, const char *name);
 
 /* ---- Training ---- */
 
@@ -379,32 +388,42 @@ typedef struct ntx_stats {
 
 /* One whole step at the scheduled rate, on `accumulate` batches of random windows of a text that is
    longer than the context. The windows depend on the seed and the step, not on the model. */
-NTX__API int ntx_train(ntx_model *model, const int32_t *tokens, size_t length, ntx_stats *stats,
-                       ntx_error *err);
+NORMTX_API int ntx_train(ntx_model *model, const int32_t *tokens, size_t length, ntx_stats *stats,
+                         ntx_error *err);
+
+/* The same step on batches of your own, such as lines or pairs of sentences. It calls `next` for
+   each of the `accumulate` rounds, from 0. A batch's arrays must last until the next call. */
+typedef ntx_batch ntx_next_batch(void *user, int round);
+NORMTX_API int ntx_train_with(ntx_model *model, ntx_next_batch *next, void *user, ntx_stats *stats,
+                              ntx_error *err);
 
 /* The same step in parts. `training` turns on dropout and BatchNorm's batch statistics, and lets
-   ntx_backward follow once. That adds to the gradients. ntx_update takes their mean over the
-   backward passes, clips it, updates and constrains the weights, and clears the gradients. If a
-   loss or the gradient was not finite, it only clears them and puts running statistics back. */
-NTX__API int ntx_forward(ntx_model *model, const ntx_batch *batch, int training, ntx_stats *stats,
-                         ntx_error *err);
-NTX__API int ntx_backward(ntx_model *model, ntx_error *err);
-NTX__API int ntx_update(ntx_model *model, double lr, ntx_stats *stats, ntx_error *err);
+   ntx_backward follow once. That adds to the gradients. ntx_update takes their mean, clips it,
+   updates and constrains the weights, and clears the gradients. If a loss or the gradient was not
+   finite, it only clears them and puts running statistics back.
+
+   Several batches give the update of one large batch, because each counts by its number of targets
+   (under ntx_set_loss, by its rows). So a batch with twice the targets of the step's first one adds
+   twice its own gradient. */
+NORMTX_API int ntx_forward(ntx_model *model, const ntx_batch *batch, int training, ntx_stats *stats,
+                           ntx_error *err);
+NORMTX_API int ntx_backward(ntx_model *model, ntx_error *err);
+NORMTX_API int ntx_update(ntx_model *model, double lr, ntx_stats *stats, ntx_error *err);
 
 /* A sequence's [time, vocab] logits from the last ntx_forward, or NULL; under ntx_set_loss, the
    network's result. They last until training or evaluation. */
-NTX__API const ntx_real *ntx_logits(const ntx_model *model, int sequence);
+NORMTX_API const ntx_real *ntx_logits(const ntx_model *model, int sequence);
 
 /* The mean loss over a text's whole, non-overlapping windows: all of them, or if `most` is not 0 at
    most so many, evenly spread. A text no longer than the context is one short window. */
-NTX__API int ntx_evaluate(ntx_model *model, const int32_t *tokens, size_t length, size_t most,
-                          double *loss, ntx_error *err);
+NORMTX_API int ntx_evaluate(ntx_model *model, const int32_t *tokens, size_t length, size_t most,
+                            double *loss, ntx_error *err);
 
 /* Tells the schedule a validation loss. The built-in ones ignore it. */
-NTX__API void ntx_observe(ntx_model *model, double loss);
+NORMTX_API void ntx_observe(ntx_model *model, double loss);
 
 /* Allocates now all that training on the configured batch, or a smaller one, needs. */
-NTX__API int ntx_reserve(ntx_model *model, ntx_error *err);
+NORMTX_API int ntx_reserve(ntx_model *model, ntx_error *err);
 
 /* ---- Sampling ---- */
 
@@ -417,51 +436,55 @@ typedef struct ntx_sampler {
 
 /* `length` characters that continue a prompt, as a string for ntx_free. `size`, if not NULL, gets
    its bytes, which may include NULs. An empty prompt stands for a newline, or failing that the
-   vocabulary's first character. */
-NTX__API char *ntx_generate(ntx_model *model, const char *prompt, int length, ntx_sampler *sampler,
-                            size_t *size, ntx_error *err);
+   vocabulary's first character.
+
+   A model whose metadata "lines" is "1" was trained on separate lines, such as names. It writes
+   each line afresh, without seeing the earlier ones, and writes no empty line. */
+NORMTX_API char *ntx_generate(ntx_model *model, const char *prompt, int length,
+                              ntx_sampler *sampler, size_t *size, ntx_error *err);
 
 /* The same on tokens. ntx_restart empties the cache and takes an encoder's input, or NULL. ntx_feed
    appends tokens and returns the [vocab] logits of the next, valid until the next feed; a full
    context starts again from its last half. ntx_draw picks a token from those logits, but none that
    ntx_forbid has named since tokens were last fed. */
-NTX__API int ntx_restart(ntx_model *model, const int32_t *source, int count, ntx_error *err);
-NTX__API const ntx_real *ntx_feed(ntx_model *model, const int32_t *tokens, size_t count,
-                                  ntx_error *err);
-NTX__API int ntx_forbid(ntx_model *model, const int32_t *tokens, size_t count, ntx_error *err);
-NTX__API int ntx_draw(ntx_model *model, ntx_sampler *sampler, int32_t *token, ntx_error *err);
+NORMTX_API int ntx_restart(ntx_model *model, const int32_t *source, int count, ntx_error *err);
+NORMTX_API const ntx_real *ntx_feed(ntx_model *model, const int32_t *tokens, size_t count,
+                                    ntx_error *err);
+NORMTX_API int ntx_forbid(ntx_model *model, const int32_t *tokens, size_t count, ntx_error *err);
+NORMTX_API int ntx_draw(ntx_model *model, ntx_sampler *sampler, int32_t *token, ntx_error *err);
 
 /* ---- Checkpoints ---- */
 
 /* What to save or load. NTX_TRAINING adds the state of the optimizer and the schedule, and the
    step, so that training goes on to the same bits. Loading it from a checkpoint that lacks it
-   starts from step 0. Gradients are never saved: save after ntx_update, not between it and
-   ntx_backward. */
+   starts from step 0. Gradients are not saved, so it is refused between ntx_backward and
+   ntx_update. */
 enum { NTX_WEIGHTS, NTX_TRAINING };
 
 /* A safetensors image, for ntx_free. Weights that are not finite are refused. */
-NTX__API void *ntx_save_memory(const ntx_model *model, int what, size_t *size, ntx_error *err);
+NORMTX_API void *ntx_save_memory(const ntx_model *model, int what, size_t *size, ntx_error *err);
 
 /* The bytes may be untrusted and are not kept. The catalog is, and may be NULL. NTX_WEIGHTS loads
    even if the catalog lacks the optimizer or the schedule: the default then stands in, and the
    metadata "lacking.optimizer" or "lacking.schedule" has the name. */
-NTX__API ntx_model *ntx_load_memory(const void *bytes, size_t size, int what,
-                                    const ntx_catalog *catalog, ntx_error *err);
+NORMTX_API ntx_model *ntx_load_memory(const void *bytes, size_t size, int what,
+                                      const ntx_catalog *catalog, ntx_error *err);
 
 /* UTF-8 strings of your own, which are copied, and saved and loaded with the model. A key has 1 to
    90 bytes, and a model up to 256 keys. A NULL text removes one, and an absent one reads
    as NULL. */
-NTX__API int ntx_set_metadata(ntx_model *model, const char *key, const char *text, ntx_error *err);
-NTX__API const char *ntx_metadata(const ntx_model *model, const char *key);
+NORMTX_API int ntx_set_metadata(ntx_model *model, const char *key, const char *text,
+                                ntx_error *err);
+NORMTX_API const char *ntx_metadata(const ntx_model *model, const char *key);
 
 #ifndef NORMTX_NO_STDIO
 /* The same on files. ntx_save writes beside `path`, or beside the target of a symbolic link, and
    renames, so the old file stays whole if anything goes wrong. On Windows a path is UTF-8, or if it
    cannot be, in the ANSI code page. */
-NTX__API ntx_text *ntx_read_text(const char *path, const ntx_config *known, ntx_error *err);
-NTX__API int ntx_save(const ntx_model *model, const char *path, int what, ntx_error *err);
-NTX__API ntx_model *ntx_load(const char *path, int what, const ntx_catalog *catalog,
-                             ntx_error *err);
+NORMTX_API ntx_text *ntx_read_text(const char *path, const ntx_config *known, ntx_error *err);
+NORMTX_API int ntx_save(const ntx_model *model, const char *path, int what, ntx_error *err);
+NORMTX_API ntx_model *ntx_load(const char *path, int what, const ntx_catalog *catalog,
+                               ntx_error *err);
 #endif
 
 /* ---- Looking inside ---- */
@@ -483,26 +506,26 @@ typedef struct ntx_activation {
        "logits", each vector, and whatever ntx_watch names
 
    A name that comes again gets ".2", ".3" and so on. */
-NTX__API const char *ntx_activation_name(const ntx_model *model, int index);
+NORMTX_API const char *ntx_activation_name(const ntx_model *model, int index);
 
 /* Reads one, as the last ntx_forward computed it, and its gradient if ntx_backward has followed.
    The first read runs that batch again in memory of its own, so read before you update or write the
    weights. The pointers last until the next read. */
-NTX__API int ntx_read_activation(ntx_model *model, const char *name, int sequence,
-                                 ntx_activation *out, ntx_error *err);
+NORMTX_API int ntx_read_activation(ntx_model *model, const char *name, int sequence,
+                                   ntx_activation *out, ntx_error *err);
 
 /* Receives one measurement. The strings last for the call. */
 typedef void ntx_report(void *user, const char *place, const char *quantity, double value);
 
 /* Runs a batch with targets forwards and backwards, without dropout, in memory of its own, and
    reports the quantities listed in [probes]. It changes nothing in the model. */
-NTX__API int ntx_probe(ntx_model *model, const ntx_batch *batch, ntx_report *report, void *user,
-                       ntx_error *err);
+NORMTX_API int ntx_probe(ntx_model *model, const ntx_batch *batch, ntx_report *report, void *user,
+                         ntx_error *err);
 
 /* Reports each parameter's "error": how far its gradient is from finite differences, relative to
    its size. Under NORMTX_DOUBLE a right one is below 1e-4. In float, rounding swamps the check. */
-NTX__API int ntx_check_gradients(ntx_model *model, const ntx_batch *batch, ntx_report *report,
-                                 void *user, ntx_error *err);
+NORMTX_API int ntx_check_gradients(ntx_model *model, const ntx_batch *batch, ntx_report *report,
+                                   void *user, ntx_error *err);
 
 /* ---- Your own placement, norm or architecture ----
 
@@ -556,6 +579,8 @@ typedef struct ntx_placement {
     /* Why these settings cannot work, or NULL. */
     const char *(*refuse)(const ntx_config *c);
     const ntx_setting *settings; /* its own */
+    /* May rewrite each parameter's first values, before `constrain` sees them. */
+    void (*initialize)(const ntx_config *c, const ntx_param *p);
 } ntx_placement;
 
 typedef struct ntx_normalizer {
@@ -584,6 +609,8 @@ typedef struct ntx_arch {
     const ntx_setting *settings; /* its own */
     /* May rewrite each parameter's first values, before the placement constrains them. */
     void (*initialize)(const ntx_config *c, const ntx_param *p);
+    /* For ntx_set: what its settings were, in checkpoints that were saved before they existed. */
+    const char *older;
 } ntx_arch;
 
 /* Where in the model a function is being recorded. To record one part with another norm, act, pos,
@@ -611,72 +638,72 @@ struct ntx_block {
    sublayer has "blocks.0.attn.in.gain". The same name gives the same parameter, a leading "/"
    ignores the scope, and a whole name has at most 95 bytes. ntx_scope goes one name deeper.
    ntx_norm_from is a norm whose gain starts at `factor` times its usual value. */
-NTX__API ntx_tensor ntx_branch(ntx_block *b, ntx_tensor x);
-NTX__API ntx_tensor ntx_norm(ntx_block *b, const char *name, ntx_tensor x);
-NTX__API ntx_tensor ntx_norm_from(ntx_block *b, const char *name, ntx_tensor x, double factor);
-NTX__API ntx_block ntx_scope(const ntx_block *b, const char *name);
+NORMTX_API ntx_tensor ntx_branch(ntx_block *b, ntx_tensor x);
+NORMTX_API ntx_tensor ntx_norm(ntx_block *b, const char *name, ntx_tensor x);
+NORMTX_API ntx_tensor ntx_norm_from(ntx_block *b, const char *name, ntx_tensor x, double factor);
+NORMTX_API ntx_block ntx_scope(const ntx_block *b, const char *name);
 
 /* Any number of tensors, handed from sublayer to sublayer as `carry` is. Each is NULL until set. */
-NTX__API ntx_tensor ntx_stream(const ntx_block *b, int index);
-NTX__API void ntx_set_stream(ntx_block *b, int index, ntx_tensor x);
+NORMTX_API ntx_tensor ntx_stream(const ntx_block *b, int index);
+NORMTX_API void ntx_set_stream(ntx_block *b, int index, ntx_tensor x);
 
 /* Parameters. ntx_vector starts at `init`. ntx_gain is as wide as `like`, acts as `init` and is
    stored as `scale`, so that Adam moves it init / scale times as fast (nGPT section 2.5).
    ntx_matrix is the random NAME.weight, and ntx_weight the same under the weight_norm setting.
    ntx_constant is not trained or saved; a NULL `at` gives ones. ntx_stored is a vector that is
    saved but not trained, for you to fill in through ntx_param_named. */
-NTX__API ntx_tensor ntx_vector(ntx_block *b, const char *name, int size, double init);
-NTX__API ntx_tensor ntx_gain(ntx_block *b, const char *name, ntx_tensor like, double init,
-                             double scale);
-NTX__API ntx_tensor ntx_matrix(ntx_block *b, const char *name, int rows, int cols);
-NTX__API ntx_tensor ntx_weight(ntx_block *b, const char *name, int rows, int cols);
-NTX__API ntx_tensor ntx_constant(ntx_block *b, const char *name, int rows, int cols,
-                                 double (*at)(int row, int col, int cols));
-NTX__API ntx_tensor ntx_stored(ntx_block *b, const char *name, int size, double init);
+NORMTX_API ntx_tensor ntx_vector(ntx_block *b, const char *name, int size, double init);
+NORMTX_API ntx_tensor ntx_gain(ntx_block *b, const char *name, ntx_tensor like, double init,
+                               double scale);
+NORMTX_API ntx_tensor ntx_matrix(ntx_block *b, const char *name, int rows, int cols);
+NORMTX_API ntx_tensor ntx_weight(ntx_block *b, const char *name, int rows, int cols);
+NORMTX_API ntx_tensor ntx_constant(ntx_block *b, const char *name, int rows, int cols,
+                                   double (*at)(int row, int col, int cols));
+NORMTX_API ntx_tensor ntx_stored(ntx_block *b, const char *name, int size, double init);
 
 /* Arithmetic. ntx_add and ntx_mul broadcast: either side may be one row, which serves every row, or
    have fewer columns, each of which serves an equal group of neighbours. ntx_lerp is
    x + t * (y - x) for a vector or scalar t, and ntx_slerp follows the arc between unit rows.
    ntx_activate takes an ungated `act`, "tanh", "erf", "exp" or "reciprocal". */
-NTX__API ntx_tensor ntx_add(ntx_tensor x, ntx_tensor y);
-NTX__API ntx_tensor ntx_mul(ntx_tensor x, ntx_tensor y);
-NTX__API ntx_tensor ntx_scale(ntx_tensor x, double factor);
-NTX__API ntx_tensor ntx_abs(ntx_tensor x);
-NTX__API ntx_tensor ntx_unit(ntx_tensor x);    /* each row to length 1; a zero row stays zero */
-NTX__API ntx_tensor ntx_softmax(ntx_tensor x); /* of each row */
-NTX__API ntx_tensor ntx_lerp(ntx_tensor x, ntx_tensor y, ntx_tensor t);
-NTX__API ntx_tensor ntx_slerp(ntx_tensor x, ntx_tensor y, ntx_tensor t);
-NTX__API ntx_tensor ntx_activate(ntx_tensor x, const char *f);
-NTX__API ntx_tensor ntx_product(ntx_tensor x, ntx_tensor w); /* x w^T, w made of parameters */
-NTX__API ntx_tensor ntx_linear(ntx_block *b, const char *name, ntx_tensor x, int size);
-NTX__API ntx_tensor ntx_dropout(ntx_block *b, ntx_tensor x);
-NTX__API ntx_tensor ntx_rope(ntx_block *b, ntx_tensor x, int head_size);
-NTX__API ntx_tensor ntx_stop_gradient(ntx_tensor x); /* x, as a constant to the backward pass */
+NORMTX_API ntx_tensor ntx_add(ntx_tensor x, ntx_tensor y);
+NORMTX_API ntx_tensor ntx_mul(ntx_tensor x, ntx_tensor y);
+NORMTX_API ntx_tensor ntx_scale(ntx_tensor x, double factor);
+NORMTX_API ntx_tensor ntx_abs(ntx_tensor x);
+NORMTX_API ntx_tensor ntx_unit(ntx_tensor x);    /* each row to length 1; a zero row stays zero */
+NORMTX_API ntx_tensor ntx_softmax(ntx_tensor x); /* of each row */
+NORMTX_API ntx_tensor ntx_lerp(ntx_tensor x, ntx_tensor y, ntx_tensor t);
+NORMTX_API ntx_tensor ntx_slerp(ntx_tensor x, ntx_tensor y, ntx_tensor t);
+NORMTX_API ntx_tensor ntx_activate(ntx_tensor x, const char *f);
+NORMTX_API ntx_tensor ntx_product(ntx_tensor x, ntx_tensor w); /* x w^T, w made of parameters */
+NORMTX_API ntx_tensor ntx_linear(ntx_block *b, const char *name, ntx_tensor x, int size);
+NORMTX_API ntx_tensor ntx_dropout(ntx_block *b, ntx_tensor x);
+NORMTX_API ntx_tensor ntx_rope(ntx_block *b, ntx_tensor x, int head_size);
+NORMTX_API ntx_tensor ntx_stop_gradient(ntx_tensor x); /* x, as a constant to the backward pass */
 
 /* Columns. ntx_sum cuts each row into pieces of `cols` and adds them up, so 1 gives its sum. */
-NTX__API int ntx_cols(ntx_tensor x);
-NTX__API ntx_tensor ntx_reshape(ntx_tensor x, int cols); /* splits or joins a token's rows */
-NTX__API ntx_tensor ntx_slice(ntx_tensor x, int first, int cols);
-NTX__API ntx_tensor ntx_concat(ntx_tensor x, ntx_tensor y); /* side by side */
-NTX__API ntx_tensor ntx_repeat(ntx_tensor x, int times);    /* x, x, ... side by side */
-NTX__API ntx_tensor ntx_sum(ntx_tensor x, int cols);
+NORMTX_API int ntx_cols(ntx_tensor x);
+NORMTX_API ntx_tensor ntx_reshape(ntx_tensor x, int cols); /* splits or joins a token's rows */
+NORMTX_API ntx_tensor ntx_slice(ntx_tensor x, int first, int cols);
+NORMTX_API ntx_tensor ntx_concat(ntx_tensor x, ntx_tensor y); /* side by side */
+NORMTX_API ntx_tensor ntx_repeat(ntx_tensor x, int times);    /* x, x, ... side by side */
+NORMTX_API ntx_tensor ntx_sum(ntx_tensor x, int cols);
 
 /* The table's row for each token of the batch, of its source, or for each position of `like`. */
 enum { NTX_TOKENS = 1, NTX_SOURCE };
 
-NTX__API ntx_tensor ntx_lookup(ntx_tensor table, int sequence);
-NTX__API ntx_tensor ntx_by_position(ntx_tensor table, ntx_tensor like);
+NORMTX_API ntx_tensor ntx_lookup(ntx_tensor table, int sequence);
+NORMTX_API ntx_tensor ntx_by_position(ntx_tensor table, ntx_tensor like);
 
 /* From a row for each token to a row for each sequence, and back. ntx_fold sets a sequence's first
    `count` tokens side by side, with zeros for padding; a recurrence can then take them one slice at
    a time. ntx_unfold gives `cols` of them to each token of NTX_TOKENS or NTX_SOURCE, and zeros to
    any that are left. */
-NTX__API ntx_tensor ntx_fold(ntx_tensor x, int count);
-NTX__API ntx_tensor ntx_unfold(ntx_tensor x, int cols, int sequence);
+NORMTX_API ntx_tensor ntx_fold(ntx_tensor x, int count);
+NORMTX_API ntx_tensor ntx_unfold(ntx_tensor x, int cols, int sequence);
 
 /* The batch's inputs[index]: `cols` real numbers for each position of NTX_TOKENS or NTX_SOURCE. A
    model that has one is run by ntx_forward, not by the functions that take a text. */
-NTX__API ntx_tensor ntx_input(ntx_block *b, int index, int cols, int sequence);
+NORMTX_API ntx_tensor ntx_input(ntx_block *b, int index, int cols, int sequence);
 
 /* softmax(scale q k^T + scores + by_distance) v for each head. Only v is required. If k is
    narrower than q, then k and v have that many fewer heads, each shared by a group of q's. */
@@ -689,38 +716,43 @@ typedef struct ntx_attention {
     ntx_tensor by_distance; /* [heads, 2 context - 1], by key - query + context - 1 */
 } ntx_attention;
 
-NTX__API ntx_tensor ntx_attend(ntx_block *b, ntx_attention a);
+NORMTX_API ntx_tensor ntx_attend(ntx_block *b, ntx_attention a);
 
 /* Spreads a table over T5's 32 buckets, [32, n], to all distances, [n, 2 context - 1]. */
-NTX__API ntx_tensor ntx_by_distance(ntx_block *b, ntx_tensor table);
+NORMTX_API ntx_tensor ntx_by_distance(ntx_block *b, ntx_tensor table);
 
 /* The Transformer's parts, each with the placement's hooks, for an architecture to rearrange.
    ntx_sublayer wraps a branch in the placement, as "blocks.LAYER.NAME"; the name "mlp" sets is_mlp.
    ntx_layers is all of them.
    ntx_self_attention is ntx_join(b, ntx_attend(b, ntx_project(b, x))). */
-NTX__API ntx_tensor ntx_embed(ntx_block *b, int sequence);
-NTX__API ntx_tensor ntx_layers(ntx_block *b, ntx_tensor x);
-NTX__API ntx_tensor ntx_sublayer(ntx_block *b, const char *name, ntx_tensor x, ntx_function *f);
-NTX__API ntx_attention ntx_project(ntx_block *b, ntx_tensor x);
-NTX__API ntx_tensor ntx_join(ntx_block *b, ntx_tensor heads);
-NTX__API ntx_tensor ntx_self_attention(ntx_block *b, ntx_tensor x);
-NTX__API ntx_tensor ntx_mlp(ntx_block *b, ntx_tensor x);
-NTX__API ntx_tensor ntx_final(ntx_block *b, ntx_tensor x);
-NTX__API ntx_tensor ntx_head(ntx_block *b, ntx_tensor x);
+NORMTX_API ntx_tensor ntx_embed(ntx_block *b, int sequence);
+NORMTX_API ntx_tensor ntx_layers(ntx_block *b, ntx_tensor x);
+NORMTX_API ntx_tensor ntx_sublayer(ntx_block *b, const char *name, ntx_tensor x, ntx_function *f);
+NORMTX_API ntx_attention ntx_project(ntx_block *b, ntx_tensor x);
+NORMTX_API ntx_tensor ntx_join(ntx_block *b, ntx_tensor heads);
+NORMTX_API ntx_tensor ntx_self_attention(ntx_block *b, ntx_tensor x);
+NORMTX_API ntx_tensor ntx_mlp(ntx_block *b, ntx_tensor x);
+NORMTX_API ntx_tensor ntx_final(ntx_block *b, ntx_tensor x);
+NORMTX_API ntx_tensor ntx_head(ntx_block *b, ntx_tensor x);
+
+/* Two parts of those. The first is a [vocab, width] table of that name, which under embed_rank is
+   a product. The second is attention's by_distance: NULL, unless `pos` is "t5". */
+NORMTX_API ntx_tensor ntx_embedding_table(ntx_block *b, const char *name);
+NORMTX_API ntx_tensor ntx_position_bias(ntx_block *b);
 
 /* ntx_add_loss adds weight * mean(x) to the loss that is trained. ntx_set_loss puts mean(x) in
    place of the cross-entropy; the network may then return any number of columns. */
-NTX__API void ntx_add_loss(ntx_tensor x, double weight);
-NTX__API void ntx_set_loss(ntx_tensor x);
+NORMTX_API void ntx_add_loss(ntx_tensor x, double weight);
+NORMTX_API void ntx_set_loss(ntx_tensor x);
 
 /* Names x for ntx_read_activation and ntx_probe, as every vector is named. Returns x. */
-NTX__API ntx_tensor ntx_watch(ntx_block *b, const char *name, ntx_tensor x);
+NORMTX_API ntx_tensor ntx_watch(ntx_block *b, const char *name, ntx_tensor x);
 
 /* For init_std and constrain: whether a parameter's role is one of these, as in "q k v". */
-NTX__API int ntx_has_role(const ntx_param *p, const char *roles);
+NORMTX_API int ntx_has_role(const ntx_param *p, const char *roles);
 
 /* For constrain: gives each row, or each column, length 1. */
-NTX__API void ntx_normalize(const ntx_param *p, int columns);
+NORMTX_API void ntx_normalize(const ntx_param *p, int columns);
 
 /* ---- Your own optimizer or schedule ---- */
 
@@ -776,11 +808,11 @@ struct ntx_catalog {
 };
 
 /* An entry by name, or NULL; with a NULL catalog, a built-in one. Yours may call its functions. */
-NTX__API const ntx_placement *ntx_find_placement(const ntx_catalog *catalog, const char *name);
-NTX__API const ntx_normalizer *ntx_find_norm(const ntx_catalog *catalog, const char *name);
-NTX__API const ntx_arch *ntx_find_arch(const ntx_catalog *catalog, const char *name);
-NTX__API const ntx_optimizer *ntx_find_optimizer(const ntx_catalog *catalog, const char *name);
-NTX__API const ntx_schedule *ntx_find_schedule(const ntx_catalog *catalog, const char *name);
+NORMTX_API const ntx_placement *ntx_find_placement(const ntx_catalog *catalog, const char *name);
+NORMTX_API const ntx_normalizer *ntx_find_norm(const ntx_catalog *catalog, const char *name);
+NORMTX_API const ntx_arch *ntx_find_arch(const ntx_catalog *catalog, const char *name);
+NORMTX_API const ntx_optimizer *ntx_find_optimizer(const ntx_catalog *catalog, const char *name);
+NORMTX_API const ntx_schedule *ntx_find_schedule(const ntx_catalog *catalog, const char *name);
 
 /* ---- Your own op ---- */
 
@@ -821,10 +853,10 @@ typedef struct ntx_op {
 } ntx_op;
 
 /* Records an op, which must outlive the model. */
-NTX__API ntx_tensor ntx_apply(const ntx_op *op, ntx_args args);
+NORMTX_API ntx_tensor ntx_apply(const ntx_op *op, ntx_args args);
 
 /* How many of the out.time tokens of one of the call's sequences are not padding */
-NTX__API int ntx_length(const ntx_call *c, int sequence);
+NORMTX_API int ntx_length(const ntx_call *c, int sequence);
 
 /* A matrix anywhere in memory: entry (i, j) is at[i * down + j * across]. */
 typedef struct ntx_grid {
@@ -835,17 +867,21 @@ typedef struct ntx_grid {
     int across;   /* from one column to the next */
 } ntx_grid;
 
-NTX__API ntx_grid ntx_rows(ntx_real *at, int rows, int cols);
-NTX__API ntx_grid ntx_transpose(ntx_grid a);
+NORMTX_API ntx_grid ntx_rows(ntx_real *at, int rows, int cols);
+NORMTX_API ntx_grid ntx_transpose(ntx_grid a);
 
 /* The library's own kernels, with SIMD where it is on: c = scale a b (+ c, if `add`), the dot
    product, and y += a x. Sizes must agree, and c must not overlap a or b. */
-NTX__API void ntx_matmul(ntx_grid c, ntx_grid a, ntx_grid b, ntx_real scale, int add);
-NTX__API ntx_real ntx_dot(const ntx_real *x, const ntx_real *y, int n);
-NTX__API void ntx_axpy(ntx_real *y, ntx_real a, const ntx_real *x, int n);
+NORMTX_API void ntx_matmul(ntx_grid c, ntx_grid a, ntx_grid b, ntx_real scale, int add);
+NORMTX_API ntx_real ntx_dot(const ntx_real *x, const ntx_real *y, int n);
+NORMTX_API void ntx_axpy(ntx_real *y, ntx_real a, const ntx_real *x, int n);
 
 /* Number `index` of the random stream `seed`: uniform in [0, 1), the same on every machine. */
-NTX__API double ntx_random(uint64_t seed, uint64_t index);
+NORMTX_API double ntx_random(uint64_t seed, uint64_t index);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif /* NORMTX_H */
 
@@ -867,6 +903,12 @@ NTX__API double ntx_random(uint64_t seed, uint64_t index);
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 #endif
+
+/* The papers' letters are also the names of some libraries' macros, which return at the end. */
+#pragma push_macro("C")
+#pragma push_macro("R")
+#undef C
+#undef R
 
 /* #################################################################################################
    PART I: THE MATHEMATICS
@@ -1912,12 +1954,16 @@ static ntx_tensor ntx__site(ntx_block *b, int site, ntx_tensor x) {
 /* ---- The embedding ---- */
 
 /* [vocab, width]; with embed_rank, the product of two thin matrices (Lan et al. 2019) */
-static ntx_tensor ntx__embedding_table(ntx_block *b) {
+ntx_tensor ntx_embedding_table(ntx_block *b, const char *name) {
     const ntx_config *c = b->config;
-    if (b->table) return b->table;
-    if (!c->embed_rank) return ntx_matrix(b, "/embed", c->vocab, b->width);
-    ntx_tensor thin = ntx_matrix(b, "/embed", c->vocab, c->embed_rank);
-    return ntx_product(thin, ntx_matrix(b, "/embed.project", b->width, c->embed_rank));
+    if (!c->embed_rank) return ntx_matrix(b, name, c->vocab, b->width);
+    ntx_block inner = ntx_scope(b, name);
+    ntx_tensor thin = ntx_matrix(b, name, c->vocab, c->embed_rank);
+    return ntx_product(thin, ntx_matrix(&inner, "project", b->width, c->embed_rank));
+}
+
+static ntx_tensor ntx__embedding_table(ntx_block *b) {
+    return b->table ? b->table : ntx_embedding_table(b, "/embed");
 }
 
 ntx_tensor ntx_embed(ntx_block *b, int sequence) {
@@ -2004,12 +2050,16 @@ ntx_attention ntx_project(ntx_block *b, ntx_tensor x) {
 
     ntx_tensor v = ntx__site(b, NTX_AT_V, ntx_linear(b, "v", source, kv_width));
 
-    ntx_attention a = {q, k, v, 1 / sqrt(size)};
-    if (ntx__is(c->pos, "t5") && !b->memory) { /* one table serves all layers of a stack */
-        const char *name = b->bidirectional ? "/encoder.t5" : "/t5";
-        a.by_distance = ntx_by_distance(b, ntx_matrix(b, name, 32, c->heads));
-    }
+    const ntx_attention a = {q, k, v, 1 / sqrt(size), NULL, ntx_position_bias(b)};
     return a;
+}
+
+/* One table serves all layers of a stack. An encoder's positions do not compare with a decoder's,
+   so cross-attention has none. */
+ntx_tensor ntx_position_bias(ntx_block *b) {
+    if (!ntx__is(b->config->pos, "t5") || b->memory) return NULL;
+    const char *name = b->bidirectional ? "/encoder.t5" : "/t5";
+    return ntx_by_distance(b, ntx_matrix(b, name, 32, b->config->heads));
 }
 
 /* The output projection, from the heads side by side back to the stream */
@@ -2252,17 +2302,13 @@ static ntx_tensor ntx__fixup_site(ntx_block *b, int site, ntx_tensor x) {
     return ntx_add(x, ntx_vector(b, "inner_shift", 1, 0));
 }
 
-/* Glorot and Bengio's spread, which keeps the variance on the way up and down about equally */
-static double ntx__xavier(const ntx_param *p) {
-    return sqrt(2.0 / (p->rows + p->cols));
-}
-
-/* The spreads are those of Narang et al.'s code, and the zero head is Zhang et al.'s. In every
-   such function, -1 leaves a matrix its usual init_std. */
+/* He's spread, sqrt(2 / inputs), times a power of the depth, as Narang et al.'s fixup.gin sets it.
+   The zero head is Zhang et al.'s. In every such function, -1 leaves a matrix its usual init_std.
+ */
 static double ntx__fixup_init(const ntx_config *c, const ntx_param *p) {
     const double depth = 2 * c->layers;
     if (ntx_has_role(p, "o down head")) return 0;
-    if (ntx_has_role(p, "q k v")) return ntx__xavier(p) * pow(depth, -1.0 / 6);
+    if (ntx_has_role(p, "q k v")) return sqrt(2.0 / p->cols) * pow(depth, -1.0 / 6);
     if (ntx_has_role(p, "up gate")) return sqrt(2.0 / p->cols / depth);
     return -1;
 }
@@ -2279,6 +2325,11 @@ static const char *ntx__fixup_refuse(const ntx_config *c) {
 static ntx_tensor ntx__deepnorm(ntx_block *b, ntx_tensor x) {
     ntx_tensor skip = ntx_scale(x, pow(2 * b->config->layers, 0.25));
     return ntx_norm(b, "sum", ntx_add(skip, ntx_branch(b, x)));
+}
+
+/* Glorot and Bengio's spread, which keeps the variance on the way up and down about equally */
+static double ntx__xavier(const ntx_param *p) {
+    return sqrt(2.0 / (p->rows + p->cols));
 }
 
 /* The init of DeepNorm and Sub-LN. Q and K only choose where to look, so they carry no gain. */
@@ -2656,8 +2707,8 @@ static ntx_tensor ntx__mhc_scores(ntx_block *b, const char *name, ntx_tensor z, 
 }
 
 /* mHC (arXiv 2512.24880, eq. 7-9): hyper-connections whose mix can neither grow nor shrink the sum
-   of the streams. The paper gives no first values. Ours are a random W, which lets the streams
-   differ, and 4 I added to the mix's scores, without which every sublayer would average them. */
+   of the streams. The paper gives no first values. We add 4 I to the mix's scores, without which
+   every sublayer would average the streams. */
 static ntx_tensor ntx__mhc(ntx_block *b, ntx_tensor x) {
     const int n = (int)ntx_value(b->config, "streams");
     ntx_tensor h = ntx__hyper_streams(b, x);
@@ -2670,8 +2721,19 @@ static ntx_tensor ntx__mhc(ntx_block *b, ntx_tensor x) {
     return ntx__connect(b, h, read, mix, write);
 }
 
+/* Streams that are read alike get the same gradients, and stay alike. So, as in hyper-connections,
+   sublayer k starts by reading mostly stream k mod n: its static score is 3, and the others' -3. */
+static void ntx__mhc_initialize(const ntx_config *c, const ntx_param *p) {
+    const char *block = strstr(p->name, "blocks.");
+    if (!block || !strstr(block, ".read.static")) return;
+    const long layer = strtol(block + strlen("blocks."), NULL, 10);
+    const long k = 2 * layer + (strstr(block, ".mlp.") != NULL);
+    for (int i = 0; i < p->cols; i++) p->value[i] = i == k % p->cols ? 3 : -3;
+    (void)c;
+}
+
 /* Each entry has the name, the sublayer, the norms outside the sublayers and the defaults; then the
-   equation and the paper; then any hooks: site, init_std, constrain, refuse and settings.
+   equation and the paper; then any hooks: site, init_std, constrain, refuse, settings, initialize.
    examples/manual/placements.md describes the sweep behind the learning rates. */
 /* clang-format off */
 static const ntx_placement ntx__placements[] = {
@@ -2754,29 +2816,35 @@ static const ntx_placement ntx__placements[] = {
      NULL, ntx__hyper_init, NULL, NULL, ntx__hyper_settings},
     {"mhc", ntx__mhc, NTX_FINAL, "lr=0.002",
      "hyper, with a doubly stochastic mix", "arXiv 2512.24880",
-     NULL, NULL, NULL, NULL, ntx__hyper_settings},
+     NULL, NULL, NULL, NULL, ntx__hyper_settings, ntx__mhc_initialize},
 };
 /* clang-format on */
 
 /* ==== [training] =================================================================================
    One step, as ntx_train takes it. */
 
-/* Fills a batch with random windows of the text, in which each token's target is the next one. */
-static ntx_batch ntx__random_windows(ntx_model *model, const int32_t *text, size_t length,
-                                     int round);
+/* What the last batch counts for, if the step's first batch counts for 1 */
+static double ntx__batch_weight(const ntx_model *model);
 
-static int ntx__training_step(ntx_model *model, const int32_t *text, size_t length,
-                              ntx_stats *stats, ntx_error *err) {
+static int ntx__training_step(ntx_model *model, ntx_next_batch *next, void *user, ntx_stats *stats,
+                              ntx_error *err) {
     const ntx_info info = ntx_about(model);
-    const int rounds = info.config->accumulate; /* usually 1 */
+    double batches = 0;
 
-    for (int round = 0; round < rounds; round++) {
-        const ntx_batch batch = ntx__random_windows(model, text, length, round);
+    for (int round = 0; round < info.config->accumulate; round++) {
+        const ntx_batch batch = next(user, round);
         ntx_stats part = {0};
         if (!ntx_forward(model, &batch, 1, &part, err)) return 0; /* the tape, up to the loss */
         if (!ntx_backward(model, err)) return 0; /* and back, adding to each parameter's gradient */
-        stats->loss += part.loss / rounds;
-        stats->extra += part.extra / rounds;
+
+        const double weight = ntx__batch_weight(model);
+        stats->loss += weight * part.loss;
+        stats->extra += weight * part.extra;
+        batches += weight;
+    }
+    if (batches > 0) {
+        stats->loss /= batches;
+        stats->extra /= batches;
     }
 
     /* info.lr is from ntx__warmup_cosine. ntx_update takes the gradients' mean over the rounds,
@@ -2810,6 +2878,12 @@ static void ntx__update_parameter(const ntx_param *p, const ntx_step *step,
    ############################################################################################## */
 
 /* ==== [support] =============================================================================== */
+
+#ifdef __cplusplus
+#define NTX__EXTERN extern "C"
+#else
+#define NTX__EXTERN extern
+#endif
 
 #define NTX__COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
@@ -3636,7 +3710,10 @@ static const ntx__kernel_table ntx__plain = {
 #define NTX__AVX2
 #define NTX__SIMD "avx2"
 #elif defined(__aarch64__) || defined(_M_ARM64)
+#define NTX__NEON
 #define NTX__SIMD "neon"
+#elif defined(__wasm_simd128__)
+#define NTX__SIMD "wasm"
 #endif
 #endif
 
@@ -3660,11 +3737,6 @@ ntx_real ntx_dot(const ntx_real *x, const ntx_real *y, int n) {
 
 void ntx_axpy(ntx_real *y, ntx_real a, const ntx_real *x, int n) {
     ntx__kernels()->axpy(y, a, x, n);
-}
-
-void ntx_normalize(const ntx_param *p, int columns) {
-    if (columns) ntx__kernels()->unit_columns(p->value, p->rows, p->cols);
-    else ntx__kernels()->unit_rows(p->value, p->rows, p->cols);
 }
 
 /* ==== [tape] =====================================================================================
@@ -3720,6 +3792,8 @@ typedef struct ntx__leaf {
     double (*at)(int, int, int);   /* or a constant's values, */
     struct ntx__leaf *lengths_of;  /* or the matrix whose row lengths it starts as */
     double centre;                 /* what a gain acts as when it is stored as 0 */
+    int uses;                      /* of a running statistic's name so far */
+    struct ntx__leaf *first_use;   /* of that name, if this is a later one */
     int frozen;                    /* 1: updates leave it alone */
     double rate;                   /* its multiple of the learning rate */
     double decay;                  /* its weight decay */
@@ -3798,7 +3872,7 @@ typedef struct ntx__slot {
 /* Some of a batch's sequences, with activations and gradients of their own */
 typedef struct ntx__shard {
     struct ntx__pass *pass; /* that it belongs to */
-    ntx__slot *slots;       /* [nodes] */
+    ntx__slot *slot;        /* [nodes] */
     ntx_real *scratch;      /* for ops that run whole */
     int first;              /* its first sequence in the batch */
     int sequences;          /* how many it has */
@@ -3846,6 +3920,7 @@ typedef struct ntx__pass {
     int position;        /* of the first token to run; above 0 only in decoding */
     int purpose;         /* why it runs */
     int round;           /* backward passes since the last update, as dropout sees it */
+    double boost;        /* of its gradient, to make up for its size among accumulated batches */
     int ran;             /* 1: its logits are those of its batch */
     int diverged;        /* 1: the loss was not finite */
 } ntx__pass;
@@ -3898,6 +3973,7 @@ struct ntx_model {
     int looks_up[3];                 /* by `over`: 1 if it reads that side's ids */
     int has_source;                  /* 1 if any tensor is over NTX_SOURCE */
     int whole_batch;                 /* 1 if an op mixes sequences */
+    int has_statistics;              /* 1 if it stores numbers that no optimizer trains */
     int reads_ahead;                 /* 1 if a token's result depends on later ones */
     ntx_tensor *order;               /* the computed nodes, as they are run */
     int ops;                         /* of those */
@@ -3916,6 +3992,8 @@ struct ntx_model {
     int step;                  /* updates so far */
     double schedule_state[4];  /* the schedule's own */
     int pending;               /* backward passes since the last update */
+    double first_size;         /* the ntx__batch_size of the first of them, but at least 1 */
+    double pending_size;       /* that of them all */
     int bad_loss;              /* 1 if one of their losses was not finite */
     int may_go_back;           /* 1 if ntx_backward may come now */
     int progress;              /* of that pass's batch */
@@ -4119,6 +4197,19 @@ static ntx__leaf *ntx__leaf_named(const ntx_model *m, const char *name) {
     return leaf;
 }
 
+/* The mistake of asking for a leaf again in another shape. Its usual cause is a placement's matrix
+   with the name of one of the branch's. */
+static ntx_tensor ntx__name_clash(ntx_model *m, const ntx__leaf *leaf) {
+    const char *owner = NULL;
+    if (ntx_has_role(&leaf->param, "up gate down")) owner = "the MLP";
+    if (ntx_has_role(&leaf->param, "q k v o")) owner = "attention";
+    if (!owner) return ntx__mistake(m, "%s is asked for in two shapes or kinds", leaf->name);
+    return ntx__mistake(m,
+                        "%s is asked for in two shapes: %s has a matrix named '%s', so give "
+                        "yours another name",
+                        leaf->name, owner, leaf->role);
+}
+
 /* The leaf of this name, which is made when it is first asked for */
 static ntx_tensor ntx__leaf_node(ntx_block *b, const char *name, int rows, int cols, int kind) {
     ntx_model *m = b->ntx__model;
@@ -4129,7 +4220,7 @@ static ntx_tensor ntx__leaf_node(ntx_block *b, const char *name, int rows, int c
 
     ntx__leaf *leaf = ntx__leaf_named(m, whole);
     if (leaf && (leaf->param.rows != rows || leaf->param.cols != cols || leaf->kind != kind))
-        return ntx__mistake(m, "%s is asked for in two shapes or kinds", whole);
+        return ntx__name_clash(m, leaf);
     if (leaf) return leaf->node;
 
     ntx_tensor x = ntx__new_node(m, NTX__FIXED, rows, cols);
@@ -4138,6 +4229,7 @@ static ntx_tensor ntx__leaf_node(ntx_block *b, const char *name, int rows, int c
     const ntx_param param = {leaf->name, leaf->role, rows, cols, kind == NTX__TRAINED};
     memcpy(leaf->name, whole, NTX__NAME);
     leaf->param = param;
+    leaf->param.ntx__model = m;
     leaf->kind = kind;
     leaf->node = x;
     x->leaf = leaf;
@@ -4146,6 +4238,7 @@ static ntx_tensor ntx__leaf_node(ntx_block *b, const char *name, int rows, int c
     leaf->same_bucket = *bucket;
     *bucket = leaf;
     if (kind != NTX__CONSTANT) m->param_count++;
+    if (kind == NTX__STATISTIC) m->has_statistics = 1;
     return x;
 }
 
@@ -4186,6 +4279,18 @@ ntx_tensor ntx_stored(ntx_block *b, const char *name, int size, double init) {
     return x;
 }
 
+/* A norm that is used again, as under `share`, has the same gain but meets other inputs. So each
+   use has statistics of its own: "mean", then "mean.2", "mean.3" and so on. */
+static ntx_tensor ntx__running_statistic(ntx_block *b, const char *name, int size, double init) {
+    ntx_tensor first = ntx_stored(b, name, size, init);
+    if (!first->leaf || ++first->leaf->uses == 1) return first;
+    char numbered[32];
+    snprintf(numbered, sizeof numbered, "%s.%d", name, first->leaf->uses);
+    ntx_tensor later = ntx_stored(b, numbered, size, init);
+    if (later->leaf) later->leaf->first_use = first->leaf;
+    return later;
+}
+
 static ntx_tensor ntx__row_lengths(ntx_block *b, const char *name, ntx_tensor W) {
     ntx_tensor lengths = ntx_vector(b, name, W->rows, 1);
     if (lengths->leaf) lengths->leaf->lengths_of = W->leaf;
@@ -4208,6 +4313,13 @@ int ntx_has_role(const ntx_param *p, const char *roles) {
         word += size;
     }
     return 0;
+}
+
+/* An update calls this on many threads, but has emptied the cache before. */
+void ntx_normalize(const ntx_param *p, int columns) {
+    if (columns) ntx__kernels()->unit_columns(p->value, p->rows, p->cols);
+    else ntx__kernels()->unit_rows(p->value, p->rows, p->cols);
+    if (p->ntx__model && p->ntx__model->cached) p->ntx__model->cached = 0;
 }
 
 /* ==== [ops] ======================================================================================
@@ -4287,7 +4399,7 @@ static void ntx__want_values(ntx__wanted *w, const ntx__part *part, ntx_tensor x
     const int size = x->rows * x->cols * (x->over ? s->sequences * s->pass->side[x->over].time : 1);
     if (!x->home->kept || size > *room) return;
     *room -= size;
-    ntx__want(w, ntx_rows(s->slots[x->home->id].value, 1, size));
+    ntx__want(w, ntx_rows(s->slot[x->home->id].value, 1, size));
 }
 
 /* What the ops up to the next product will need from afar: a place for each result that is kept,
@@ -5521,8 +5633,8 @@ static ntx_tensor ntx__column_norm(const ntx__op *op, ntx_block *b, ntx_args arg
 static ntx_tensor ntx__record_batch(ntx_block *b, ntx_tensor x) {
     static const ntx__op op = {
         {"batch", ntx__batch_forward, ntx__batch_backward, 1}, NTX__WHOLE, NTX__ALL, 2 | 4};
-    ntx_tensor mean = ntx_stored(b, "mean", ntx_cols(x), 0);
-    ntx_tensor variance = ntx_stored(b, "var", ntx_cols(x), 1);
+    ntx_tensor mean = ntx__running_statistic(b, "mean", ntx_cols(x), 0);
+    ntx_tensor variance = ntx__running_statistic(b, "var", ntx_cols(x), 1);
     const ntx_args args = {{x, mean, variance}};
     return ntx__column_norm(&op, b, args);
 }
@@ -5574,8 +5686,8 @@ static ntx_tensor ntx__record_power(ntx_block *b, ntx_tensor x) {
     by_head.saved = 1;
     ntx_tensor scaled = ntx_reshape(ntx__apply(&ntx__rms_op, by_head), cols);
 
-    ntx_tensor psi = ntx_stored(b, "psi", cols, 1);
-    ntx_tensor nu = ntx_stored(b, "nu", cols, 0);
+    ntx_tensor psi = ntx__running_statistic(b, "psi", cols, 1);
+    ntx_tensor nu = ntx__running_statistic(b, "nu", cols, 0);
     const ntx_args args = {{scaled, psi, nu}};
     return ntx__column_norm(&op, b, args);
 }
@@ -6606,7 +6718,7 @@ static void ntx__set_named_apart(ntx__arena *a, const ntx__shard *s) {
         if (!x->named) continue;
         const double size = ntx__rows_in(s, x) * x->cols;
         ntx__slot unused = {NULL};
-        ntx__slot *slot = s->slots ? &s->slots[x->id] : &unused;
+        ntx__slot *slot = s->slot ? &s->slot[x->id] : &unused;
         if (ntx__is_shared(x->value, x)) slot->value = ntx__take_reals(a, size);
         if (ntx__is_shared(x->grad, x) && s->pass->backward) slot->grad = ntx__take_reals(a, size);
     }
@@ -6615,20 +6727,20 @@ static void ntx__set_named_apart(ntx__arena *a, const ntx__shard *s) {
 static void ntx__lay_out_shard(ntx__arena *a, ntx__shard *s) {
     const ntx_model *m = s->pass->model;
     double scratch = 0;
-    s->slots = (ntx__slot *)ntx__take(a, m->nodes, sizeof(ntx__slot));
+    s->slot = (ntx__slot *)ntx__take(a, m->nodes, sizeof(ntx__slot));
     for (ntx_tensor x = m->first; x; x = x->next) {
         const ntx__slot slot = ntx__take_owned_buffers(a, s, x);
-        if (s->slots) s->slots[x->id] = slot;
+        if (s->slot) s->slot[x->id] = slot;
         if (x->op && ntx__sharing(x) == NTX__WHOLE)
             scratch = fmax(scratch, x->args.scratch + ntx__rows_in(s, x) * x->args.row_scratch);
     }
     s->scratch = ntx__take_reals(a, scratch);
 
-    if (s->slots && s->pass->keep != NTX__KEEP_ALL) {
+    if (s->slot && s->pass->keep != NTX__KEEP_ALL) {
         for (int n = 0; n < m->ops; n++) {
             ntx_tensor x = m->order[n];
-            s->slots[x->id].value = s->slots[x->value.owner->id].value;
-            if (x->grad.owner) s->slots[x->id].grad = s->slots[x->grad.owner->id].grad;
+            s->slot[x->id].value = s->slot[x->value.owner->id].value;
+            if (x->grad.owner) s->slot[x->id].grad = s->slot[x->grad.owner->id].grad;
         }
     }
     if (s->pass->keep == NTX__KEEP_NAMED) ntx__set_named_apart(a, s);
@@ -6687,6 +6799,7 @@ static int ntx__prepare(ntx__pass *p, int sequences, int shards, int backward, n
     const int decodes = p->keep == NTX__KEEP_ALL;
     const int threads = decodes ? 1 : ntx__threads_for(p->model, sequences, shards);
     p->ran = 0;
+    p->boost = 1;
     if (sequences == p->sequences && shards == p->shards && threads == p->threads &&
         backward <= p->backward)
         return 1;
@@ -6785,7 +6898,7 @@ static ntx_view ntx__view(const ntx__part *part, ntx_tensor x) {
     ntx_view v = {NULL};
     if (!x) return v;
     const ntx__shard *s = part->shard;
-    const ntx__slot slot = s->slots[x->home->id];
+    const ntx__slot slot = s->slot[x->home->id];
     v.time = s->pass->side[x->over].time;
     v.position = x->over == NTX_TOKENS ? s->pass->position : 0;
     v.cols = x->cols;
@@ -6816,7 +6929,7 @@ static ntx_call ntx__call(const ntx__part *part) {
     c.out = ntx__view(part, x);
     for (int i = 0; i < NTX__INPUTS; i++) c.in[i] = ntx__view(part, x->args.in[i]);
     c.number = x->args.number;
-    c.saved = ntx__offset(s->slots[x->id].saved,
+    c.saved = ntx__offset(s->slot[x->id].saved,
                           (c.out.position + part->first_token) * x->rows * x->args.saved);
     c.scratch = ntx__sharing(x) == NTX__WHOLE ? s->scratch : s->pass->scratch[part->thread];
     c.training = s->pass->purpose != NTX__EVALUATING;
@@ -6847,7 +6960,7 @@ static int ntx__fresh_inputs(const ntx__shard *s, ntx_tensor x) {
 }
 
 static void ntx__add_up_copies(const ntx__shard *s, ntx_tensor x) {
-    ntx_real *first = s->slots[x->id].grad;
+    ntx_real *first = s->slot[x->id].grad;
     for (int copy = 1; copy < ntx__gradient_copies(s, x); copy++)
         ntx_axpy(first, 1, first + copy * ntx__copy_stride(x), x->rows * x->cols);
 }
@@ -7003,12 +7116,12 @@ static void ntx__begin_backward(const ntx__stage *stage, ntx__part part) {
         if (!x->grad.owner) continue;
         if (x->loss) {
             const ntx_view v = ntx__whole_view(s, x);
-            const ntx_real share = (ntx_real)ntx__share_of_loss(s, x);
+            const ntx_real share = (ntx_real)(s->pass->boost * ntx__share_of_loss(s, x));
             for (int i = 0; i < ntx__count(v); i++)
                 v.grad[i] = ntx__is_real_row(s, x, i / v.cols) ? share : 0;
         } else if (!x->over && !ntx__adds_to_parameter(s, x) && !ntx__is_written_first(s, x)) {
             const int others = ntx__gradient_copies(s, x) - 1;
-            ntx__clear(s->slots[x->id].grad, others * ntx__copy_stride(x) + x->rows * x->cols);
+            ntx__clear(s->slot[x->id].grad, others * ntx__copy_stride(x) + x->rows * x->cols);
         }
     }
 }
@@ -7252,7 +7365,7 @@ static void ntx__gather_gradient(const ntx__update *u, ntx__leaf *leaf, int thre
     const ntx__pass *p = &u->model->pass;
     (void)thread;
     for (int i = 0; i < p->shards; i++) {
-        const ntx_real *part = p->shard[i].slots[leaf->node->id].grad;
+        const ntx_real *part = p->shard[i].slot[leaf->node->id].grad;
         if (part != leaf->param.grad) ntx_axpy(leaf->param.grad, 1, part, ntx__size(&leaf->param));
     }
 }
@@ -7313,10 +7426,11 @@ static void ntx__run_update(void *update) {
     ntx__each_parameter(u, ntx__measure_gradient);
     double squares = 0;
     for (int i = 0; i < m->param_count; i++) squares += m->params[i]->squares;
-    u->length = sqrt(squares) / m->pending;
+    const double batches = fmax(1, m->pending_size) / m->first_size;
+    u->length = sqrt(squares) / batches;
 
     const int sound = !m->bad_loss && ntx__finite(u->length);
-    u->scale = sound ? ntx__clip_factor(u->length, m->config.clip) / m->pending : 0;
+    u->scale = sound ? ntx__clip_factor(u->length, m->config.clip) / batches : 0;
     ntx__each_parameter(u, ntx__apply_gradient);
 }
 
@@ -7352,6 +7466,7 @@ int ntx_update(ntx_model *model, double lr, ntx_stats *stats, ntx_error *err) {
     ntx__update u = {model, lr};
     u.threads = ntx__step_threads(model);
     model->undeclared[0] = 0;
+    model->cached = 0;
     ntx__with_team(&model->team, u.threads, ntx__run_update, &u);
 
     int diverged = model->bad_loss || !ntx__finite(u.length);
@@ -7360,10 +7475,10 @@ int ntx_update(ntx_model *model, double lr, ntx_stats *stats, ntx_error *err) {
     else model->step++;
 
     model->pending = 0;
+    model->pending_size = 0;
     model->bad_loss = 0;
     model->may_go_back = 0;
     model->progress = NTX__NOTHING;
-    model->cached = 0;
     if (stats) {
         stats->grad_norm = u.length;
         stats->diverged = diverged;
@@ -7479,6 +7594,7 @@ ntx_model *ntx_create(const ntx_config *config, ntx_error *err) {
         const ntx_param *p = &leaf->param;
         if (*p->role) ntx__draw_matrix(m, p);
         if (leaf->lengths_of) ntx__measure_rows(p, &leaf->lengths_of->param);
+        if (m->placement->initialize) m->placement->initialize(&m->config, p);
         if (m->arch->initialize) m->arch->initialize(&m->config, p);
         if (p->trained && m->placement->constrain) m->placement->constrain(p);
     }
@@ -7614,6 +7730,7 @@ int ntx_forward(ntx_model *model, const ntx_batch *batch, int training, ntx_stat
     if (!ntx__take_batch(&model->pass, batch, err)) return 0;
     if (training && !model->pending) ntx__remember_statistics(model, NTX__BEFORE_STEP);
     if (training) ntx__remember_statistics(model, NTX__BEFORE_PASS);
+    if (training && model->has_statistics) model->cached = 0; /* they are about to move */
 
     model->pass.round = model->pending;
     ntx__run_forward(&model->pass, training ? NTX__LEARNING : NTX__EVALUATING, stats);
@@ -7630,10 +7747,26 @@ static void ntx__run_backward(void *model) {
     ntx__each_parameter(&u, ntx__gather_gradient);
 }
 
+/* How many terms the mean that is the last batch's loss has */
+static double ntx__batch_size(const ntx_model *m) {
+    if (!m->own_loss) return m->pass.counted;
+    return m->own_loss->over ? m->pass.side[m->own_loss->over].real : m->pass.sequences;
+}
+
+static double ntx__batch_weight(const ntx_model *model) {
+    return ntx__batch_size(model) / model->first_size;
+}
+
+/* The gradients add up in units of the step's first batch, since the total is not known yet. A
+   batch with no targets may still have an extra loss, which counts as for one target. */
 int ntx_backward(ntx_model *model, ntx_error *err) {
     if (!model->may_go_back)
         return NTX__FAIL(err, "ntx_backward needs a training ntx_forward with targets first");
+    const double size = ntx__batch_size(model);
+    if (!model->pending) model->first_size = fmax(1, size);
+    model->pass.boost = fmax(1, size) / model->first_size;
     ntx__with_team(&model->team, model->pass.threads, ntx__run_backward, model);
+    model->pending_size += size;
     model->bad_loss |= model->pass.diverged;
     model->pending++;
     model->may_go_back = 0;
@@ -7713,44 +7846,29 @@ static void ntx__add_window(ntx_model *m, ntx_batch *batch, const int32_t *text,
     if (m->arch->example) m->arch->example(&m->config, text, seed, tokens, targets, source);
 }
 
-static ntx_batch ntx__random_windows(ntx_model *model, const int32_t *text, size_t length,
-                                     int round) {
-    const ntx_config *c = &model->config;
-    const uint64_t stream = ntx__hash(ntx__hash(c->seed, NTX__FOR_BATCHES), (uint64_t)model->step);
-    ntx_batch batch = ntx__no_windows(model, c->context);
-    for (int i = 0; i < c->batch; i++) {
-        const uint64_t draw = ntx__hash(stream, (uint64_t)round * (uint64_t)c->batch + (uint64_t)i);
-        ntx__add_window(model, &batch, text + (size_t)(draw % (length - (size_t)c->context)), draw);
-    }
-    return batch;
-}
+/* ---- A whole step ---- */
 
-/* A call of ntx_train or ntx_evaluate, to be carried out with threads standing by */
-typedef struct ntx__request {
-    ntx_model *model;    /* its arguments */
-    const int32_t *text; /* likewise */
-    size_t length;       /* likewise */
-    ntx_error *err;      /* likewise */
-    int time;            /* of a window to evaluate */
-    size_t count;        /* of those windows */
-    ntx_stats stats;     /* the result */
-    int succeeded;       /* likewise */
-} ntx__request;
+/* A call of ntx_train_with, to be carried out with threads standing by */
+typedef struct ntx__step_request {
+    ntx_model *model;     /* its arguments */
+    ntx_next_batch *next; /* likewise */
+    void *user;           /* likewise */
+    ntx_error *err;       /* likewise */
+    ntx_stats stats;      /* the result */
+    int succeeded;        /* likewise */
+} ntx__step_request;
 
 static void ntx__run_training(void *request) {
-    ntx__request *r = (ntx__request *)request;
-    r->succeeded = ntx__training_step(r->model, r->text, r->length, &r->stats, r->err);
+    ntx__step_request *r = (ntx__step_request *)request;
+    r->succeeded = ntx__training_step(r->model, r->next, r->user, &r->stats, r->err);
 }
 
-int ntx_train(ntx_model *model, const int32_t *tokens, size_t length, ntx_stats *stats,
-              ntx_error *err) {
-    const int context = model->config.context;
-    if (length <= (size_t)context) return NTX__FAIL(err, "%d tokens are needed", context + 1);
-    if (!ntx_reserve(model, err)) return 0;
-
+int ntx_train_with(ntx_model *model, ntx_next_batch *next, void *user, ntx_stats *stats,
+                   ntx_error *err) {
+    if (!next) return NTX__FAIL(err, "ntx_train_with needs a function that gives batches");
     const int pending = model->pending;
-    ntx__request r = {model, tokens, length, err};
-    ntx__with_team(&model->team, model->pass.threads, ntx__run_training, &r);
+    ntx__step_request r = {model, next, user, err};
+    ntx__with_team(&model->team, ntx__step_threads(model), ntx__run_training, &r);
     if (!r.succeeded && model->pending > pending) { /* drop the rounds that did succeed */
         model->bad_loss = 1;
         ntx_update(model, 0, NULL, NULL);
@@ -7759,8 +7877,51 @@ int ntx_train(ntx_model *model, const int32_t *tokens, size_t length, ntx_stats 
     return r.succeeded;
 }
 
+typedef struct ntx__training_text {
+    ntx_model *model;      /* whose seed and step choose the windows */
+    const int32_t *tokens; /* [length] */
+    size_t length;         /* more than the context */
+} ntx__training_text;
+
+static ntx_batch ntx__random_windows(void *training_text, int round) {
+    const ntx__training_text *text = (const ntx__training_text *)training_text;
+    ntx_model *m = text->model;
+    const ntx_config *c = &m->config;
+    const uint64_t stream = ntx__hash(ntx__hash(c->seed, NTX__FOR_BATCHES), (uint64_t)m->step);
+    const size_t starts = text->length - (size_t)c->context;
+    ntx_batch batch = ntx__no_windows(m, c->context);
+    for (int i = 0; i < c->batch; i++) {
+        const uint64_t draw = ntx__hash(stream, (uint64_t)round * (uint64_t)c->batch + (uint64_t)i);
+        ntx__add_window(m, &batch, text->tokens + (size_t)(draw % starts), draw);
+    }
+    return batch;
+}
+
+int ntx_train(ntx_model *model, const int32_t *tokens, size_t length, ntx_stats *stats,
+              ntx_error *err) {
+    const int context = model->config.context;
+    if (length <= (size_t)context) return NTX__FAIL(err, "%d tokens are needed", context + 1);
+    ntx__training_text text = {model, tokens, length};
+    if (!ntx_reserve(model, err)) return 0;
+    return ntx_train_with(model, ntx__random_windows, &text, stats, err);
+}
+
+/* ---- Evaluation ---- */
+
+/* A call of ntx_evaluate, to be carried out with threads standing by */
+typedef struct ntx__evaluation {
+    ntx_model *model;    /* its arguments */
+    const int32_t *text; /* likewise */
+    size_t length;       /* likewise */
+    ntx_error *err;      /* likewise */
+    int time;            /* of a window */
+    size_t count;        /* of windows to evaluate */
+    double loss;         /* the result */
+    int succeeded;       /* likewise */
+} ntx__evaluation;
+
 static void ntx__run_evaluation(void *request) {
-    ntx__request *r = (ntx__request *)request;
+    ntx__evaluation *r = (ntx__evaluation *)request;
     ntx_model *m = r->model;
     const size_t windows = (r->length - 1) / (size_t)r->time;
     double sum = 0;
@@ -7776,7 +7937,7 @@ static void ntx__run_evaluation(void *request) {
         sum += part.loss * m->pass.counted;
         counted += m->pass.counted;
     }
-    r->stats.loss = sum / fmax(1, counted);
+    r->loss = sum / fmax(1, counted);
     r->succeeded = 1;
 }
 
@@ -7786,7 +7947,7 @@ int ntx_evaluate(ntx_model *model, const int32_t *tokens, size_t length, size_t 
     const int least = model->arch->example ? c->context + 1 : 2;
     if (length < (size_t)least) return NTX__FAIL(err, "the text needs at least %d tokens", least);
 
-    ntx__request r = {model, tokens, length, err};
+    ntx__evaluation r = {model, tokens, length, err};
     r.time = length > (size_t)c->context ? c->context : (int)length - 1;
     r.count = (length - 1) / (size_t)r.time;
     if (most && most < r.count) r.count = most;
@@ -7795,7 +7956,7 @@ int ntx_evaluate(ntx_model *model, const int32_t *tokens, size_t length, size_t 
         return 0;
     ntx__with_team(&model->team, model->pass.threads, ntx__run_evaluation, &r);
     model->progress = NTX__NOTHING; /* those passes were not the caller's to inspect */
-    if (r.succeeded) *loss = r.stats.loss;
+    if (r.succeeded) *loss = r.loss;
     return r.succeeded;
 }
 
@@ -7897,18 +8058,41 @@ static int ntx__survey(ntx__decoder *d, size_t *length, int32_t *top, ntx_error 
     return 1;
 }
 
-static int ntx__refuse_character(int32_t code, size_t position, ntx_error *err) {
-    if (ntx__is_stray(code))
-        return NTX__FAIL(err, "the byte 0x%02X is not in the vocabulary", (unsigned)code & 255);
+static int ntx__has_stray_bytes(const ntx_text *t) {
+    for (int i = 0; i < t->vocab; i++)
+        if (ntx__is_stray(t->chars[i])) return 1;
+    return 0;
+}
+
+/* Says which of the text's characters its vocabulary lacks, and the likely cause. */
+static int ntx__refuse_character(const ntx_text *t, size_t position, ntx_error *err) {
+    const int32_t code = t->tokens[position];
+    const int model_has_bytes = ntx__has_stray_bytes(t);
+    if (ntx__is_stray(code)) {
+        const char *cause = "; the model's text was UTF-8 and this is not, so save it as UTF-8";
+        return NTX__FAIL(err, "the byte 0x%02X is not in the vocabulary%s", (unsigned)code & 255,
+                         model_has_bytes ? "" : cause);
+    }
+
+    const char *cause = "; this is Unicode, but the model's text was in another encoding, such as "
+                        "Latin-1: convert this to that, or train on the text saved as UTF-8";
     char bytes[5] = "?";
     const int is_control = code < ' ' || (code >= 0x7F && code <= 0x9F);
     if (!is_control) ntx_spell(code, bytes);
-    return NTX__FAIL(err, "character %.0f, '%s' (U+%04X), is not in the model's vocabulary",
-                     (double)position + 1, bytes, (unsigned)code);
+    return NTX__FAIL(err, "character %.0f, '%s' (U+%04X), is not in the model's vocabulary%s",
+                     (double)position + 1, bytes, (unsigned)code,
+                     model_has_bytes && code > 0x7F ? cause : "");
+}
+
+static int ntx__check_known(const ntx_config *known, ntx_error *err) {
+    if (!known) return 1;
+    if (!known->chars) return NTX__FAIL(err, "the model has no vocabulary of characters");
+    return ntx__check_chars(known, err);
 }
 
 /* Turns the text's code points into tokens, through a table with an entry for each up to `top`. */
 static int ntx__tokenize(ntx_text *t, int32_t top, const ntx_config *known, ntx_error *err) {
+    t->vocab = 0;
     int32_t *token_of = (int32_t *)ntx__allocate(4.0 * (top + 1), "the vocabulary", err);
     if (!token_of) return 0;
     for (int32_t code = 0; code <= top; code++) token_of[code] = -1;
@@ -7930,15 +8114,22 @@ static int ntx__tokenize(ntx_text *t, int32_t top, const ntx_config *known, ntx_
         t->tokens[done] = token;
     }
     ntx_free(token_of);
-    return done == t->length || ntx__refuse_character(t->tokens[done], done, err);
+    return done == t->length || ntx__refuse_character(t, done, err);
+}
+
+int ntx_tokenize(ntx_text *text, const ntx_config *known, ntx_error *err) {
+    int32_t top = 0;
+    for (size_t i = 0; i < text->length; i++) {
+        const int32_t code = text->tokens[i];
+        if (code < 0 || code > 0x10FFFF)
+            return NTX__FAIL(err, "the text has %d, which is not a character", (int)code);
+        if (code > top) top = code;
+    }
+    return ntx__check_known(known, err) && ntx__tokenize(text, top, known, err);
 }
 
 ntx_text *ntx_parse_text(const void *bytes, size_t size, const ntx_config *known, ntx_error *err) {
-    if (known && !known->chars) {
-        ntx__say(err, "the model has no vocabulary of characters");
-        return NULL;
-    }
-    if (!ntx__text_fits((double)size, err) || (known && !ntx__check_chars(known, err))) return NULL;
+    if (!ntx__check_known(known, err) || !ntx__text_fits((double)size, err)) return NULL;
     const uint8_t *start = (const uint8_t *)(size ? bytes : "");
     ntx__decoder d = {start, start + size, NTX__UTF8};
     size_t length = 0;
@@ -8092,17 +8283,49 @@ int ntx_draw(ntx_model *model, ntx_sampler *sampler, int32_t *token, ntx_error *
     return 1;
 }
 
-static int ntx__feed_prompt(ntx_model *m, const char *prompt, ntx_error *err) {
-    const ntx_config *c = &m->config;
-    ntx_text *text = ntx_parse_text(prompt, prompt ? strlen(prompt) : 0, c, err);
-    if (!text) return 0;
-    int32_t newline = 0;
-    for (int i = 0; i < c->vocab; i++)
-        if (c->chars[i] == '\n') newline = i;
+/* ---- Text ---- */
 
-    const int32_t *tokens = text->length ? text->tokens : &newline;
-    const size_t count = text->length ? text->length : 1;
-    const int fed = ntx_restart(m, NULL, 0, err) && ntx_feed(m, tokens, count, err);
+/* The newline's token, or failing that the first */
+static int32_t ntx__start_token(const ntx_config *c) {
+    for (int i = 0; i < c->vocab; i++)
+        if (c->chars[i] == '\n') return i;
+    return 0;
+}
+
+static int ntx__writes_lines(const ntx_model *m) {
+    const char *lines = ntx_metadata(m, "lines");
+    return lines && ntx__is(lines, "1");
+}
+
+/* Feeds one more token of a text. A model of lines has learned a long line in windows that do not
+   overlap, so its next window begins where this one ends. */
+static int ntx__feed_next(ntx_model *m, int32_t token, ntx_error *err) {
+    const int begins_window = ntx__writes_lines(m) && m->held == m->config.context;
+    if (begins_window && !ntx_restart(m, NULL, 0, err)) return 0;
+    return ntx_feed(m, &token, 1, err) != NULL;
+}
+
+/* Empties the cache, and feeds the start token and the beginning of a line. */
+static int ntx__begin_line(ntx_model *m, const int32_t *tokens, size_t count, ntx_error *err) {
+    const int32_t start = ntx__start_token(&m->config);
+    if (!ntx_restart(m, NULL, 0, err) || !ntx_feed(m, &start, 1, err)) return 0;
+    for (size_t i = 0; i < count; i++)
+        if (!ntx__feed_next(m, tokens[i], err)) return 0;
+    const int could_be_empty = count == 0 && ntx__writes_lines(m) && m->config.vocab > 1;
+    return !could_be_empty || ntx_forbid(m, &start, 1, err);
+}
+
+static int ntx__feed_prompt(ntx_model *m, const char *prompt, ntx_error *err) {
+    ntx_text *text = ntx_parse_text(prompt, prompt ? strlen(prompt) : 0, &m->config, err);
+    if (!text) return 0;
+    int fed = 0;
+    if (ntx__writes_lines(m) || text->length == 0) {
+        size_t last_line = text->length;
+        while (last_line > 0 && text->chars[text->tokens[last_line - 1]] != '\n') last_line--;
+        fed = ntx__begin_line(m, text->tokens + last_line, text->length - last_line, err);
+    } else {
+        fed = ntx_restart(m, NULL, 0, err) && ntx_feed(m, text->tokens, text->length, err);
+    }
     ntx_free(text);
     return fed;
 }
@@ -8125,8 +8348,10 @@ char *ntx_generate(ntx_model *model, const char *prompt, int length, ntx_sampler
             ntx_free(text);
             return NULL;
         }
-        used += (size_t)ntx_spell(model->config.chars[token], text + used);
-        ntx_feed(model, &token, 1, NULL);
+        const int32_t character = model->config.chars[token];
+        used += (size_t)ntx_spell(character, text + used);
+        if (character == '\n' && ntx__writes_lines(model)) ntx__begin_line(model, NULL, 0, NULL);
+        else ntx__feed_next(model, token, NULL);
     }
     if (size) *size = used;
     return text;
@@ -8447,7 +8672,7 @@ static double ntx__entry_error(ntx__probe *probe, ntx_real *w, double grad, doub
 /* Compares, with sign, the entry with the largest gradient and up to 12 others across
    the tensor. */
 static double ntx__gradient_error(ntx__probe *probe, const ntx__leaf *leaf) {
-    const ntx_real *grad = probe->pass.shard->slots[leaf->node->id].grad;
+    const ntx_real *grad = probe->pass.shard->slot[leaf->node->id].grad;
     ntx_real *w = leaf->param.value;
     const int size = ntx__size(&leaf->param);
     int top = 0;
@@ -9033,6 +9258,11 @@ static int ntx__put_data(ntx__sink *s, const ntx_model *m, int with_state, ntx_e
 }
 
 void *ntx_save_memory(const ntx_model *model, int what, size_t *size, ntx_error *err) {
+    if (what == NTX_TRAINING && model->pending) {
+        ntx__say(err, "the gradients of ntx_backward are still pending, and would be lost; "
+                      "call ntx_update first, or save NTX_WEIGHTS");
+        return NULL;
+    }
     const int with_state = what == NTX_TRAINING && model->state.block;
     ntx__sink counter = {NULL, 0};
     ntx__put_header(&counter, model, with_state);
@@ -9072,6 +9302,9 @@ static int ntx__load_settings(ntx__archive *a, ntx_config *c, int what) {
         if (!text || ntx__can_do_without(c, f, text, what)) continue;
         if (!ntx__set_field(c, f, text, a->err)) return 0;
     }
+
+    const ntx_arch *arch = ntx_find_arch(c->catalog, c->arch);
+    if (arch->older && !ntx_set(c, arch->older, a->err)) return 0;
     for (int i = 0; i < NTX__DECLARERS; i++) {
         for (const ntx_setting *own = ntx__settings_of_choice(c, i); own->name; own++) {
             const char *text = ntx__find_text(a, ntx__own_prefix(i), own->name);
@@ -9128,13 +9361,16 @@ static int ntx__check_shape(ntx__archive *a, const ntx__item *item, ntx__tensor 
     return NTX__FAIL(a->err, "tensor %s is too large", t.name);
 }
 
-/* Checks each tensor's shape, and if `read` is set reads it too. A statistic may be absent. */
+/* Checks each tensor's shape, and if `read` is set reads it too. A statistic may be absent. Files
+   of release 1.1 have one for all uses of a norm, and each use then starts from that one. */
 static int ntx__load_tensors(ntx__archive *a, ntx_model *m, int with_state, int read) {
     for (int i = 0; i < ntx__tensor_count(m, with_state); i++) {
         const ntx__tensor t = ntx__tensor_at(m, i);
         if (!t.cols) continue;
         const ntx__item *item = ntx__find_tensor(a, t.prefix, t.name);
-        if (!item && i < m->param_count && !m->params[i]->param.trained) continue;
+        const ntx__leaf *leaf = i < m->param_count ? m->params[i] : NULL;
+        if (!item && leaf && leaf->first_use) item = ntx__find_tensor(a, "", leaf->first_use->name);
+        if (!item && leaf && !leaf->param.trained) continue;
         if (!ntx__check_shape(a, item, t)) return 0;
         if (read && !ntx__read_tensor(a, item, t.reals, NULL)) return 0;
     }
@@ -9539,6 +9775,10 @@ NTX__INLINE ntx__v ntx__vabs(ntx__v a) {
     return _mm512_abs_ps(a);
 }
 
+NTX__INLINE ntx__v ntx__vmax(ntx__v a, ntx__v b) {
+    return _mm512_max_ps(a, b);
+}
+
 NTX__INLINE ntx__v ntx__fma(ntx__v a, ntx__v b, ntx__v c) {
     return _mm512_fmadd_ps(a, b, c);
 }
@@ -9601,6 +9841,10 @@ NTX__INLINE ntx__v ntx__vabs(ntx__v a) {
     return _mm256_max_ps(_mm256_sub_ps(ntx__all(0), a), a);
 }
 
+NTX__INLINE ntx__v ntx__vmax(ntx__v a, ntx__v b) {
+    return _mm256_max_ps(a, b);
+}
+
 NTX__INLINE ntx__v ntx__fma(ntx__v a, ntx__v b, ntx__v c) {
     return _mm256_fmadd_ps(a, b, c);
 }
@@ -9637,7 +9881,7 @@ NTX__INLINE void ntx__zip(ntx__v *out, ntx__v a, ntx__v b) {
     out[1] = _mm256_permute2f128_ps(low, high, 0x31);
 }
 
-#else
+#elif defined(NTX__NEON)
 #include <arm_neon.h>
 #define NTX__NATIVE(name) v##name##q_f32
 
@@ -9669,6 +9913,10 @@ NTX__INLINE ntx__v ntx__vabs(ntx__v a) {
     return vabsq_f32(a);
 }
 
+NTX__INLINE ntx__v ntx__vmax(ntx__v a, ntx__v b) {
+    return vmaxq_f32(a, b);
+}
+
 NTX__INLINE ntx__v ntx__fma(ntx__v a, ntx__v b, ntx__v c) {
     return vfmaq_f32(c, a, b);
 }
@@ -9698,6 +9946,76 @@ NTX__INLINE void ntx__zip(ntx__v *out, ntx__v a, ntx__v b) {
     out[0] = vzip1q_f32(a, b);
     out[1] = vzip2q_f32(a, b);
 }
+
+#else
+#include <wasm_simd128.h>
+#define NTX__NATIVE(name) wasm_f32x4_##name
+
+enum { NTX__LANES = 4, NTX__REGISTERS = 16 };
+
+typedef v128_t ntx__v;
+
+NTX__INLINE ntx__v ntx__all(float a) {
+    return wasm_f32x4_splat(a);
+}
+
+NTX__INLINE ntx__v ntx__load_or(const float *p, int n, float fill) {
+    if (NTX__USUALLY(n >= 4)) return wasm_v128_load(p);
+    return wasm_f32x4_make(p[0], n > 1 ? p[1] : fill, n > 2 ? p[2] : fill, fill);
+}
+
+NTX__INLINE void ntx__store(float *p, int n, ntx__v a) {
+    if (NTX__USUALLY(n >= 4)) {
+        wasm_v128_store(p, a);
+        return;
+    }
+    p[0] = wasm_f32x4_extract_lane(a, 0);
+    if (n > 1) p[1] = wasm_f32x4_extract_lane(a, 1);
+    if (n > 2) p[2] = wasm_f32x4_extract_lane(a, 2);
+}
+
+NTX__INLINE ntx__v ntx__vabs(ntx__v a) {
+    return wasm_f32x4_abs(a);
+}
+
+/* Its `max` takes care over NaNs and signed zeros, which costs x86 eight instructions. */
+NTX__INLINE ntx__v ntx__vmax(ntx__v a, ntx__v b) {
+    return wasm_f32x4_pmax(b, a);
+}
+
+/* WebAssembly has no fused form, so this rounds twice. */
+NTX__INLINE ntx__v ntx__fma(ntx__v a, ntx__v b, ntx__v c) {
+    return wasm_f32x4_add(wasm_f32x4_mul(a, b), c);
+}
+
+NTX__INLINE ntx__v ntx__if_less(ntx__v a, ntx__v b, ntx__v yes, ntx__v no) {
+    return wasm_v128_bitselect(yes, no, wasm_f32x4_lt(a, b));
+}
+
+NTX__INLINE float ntx__lane_sum(ntx__v a) {
+    a = wasm_f32x4_add(a, wasm_i32x4_shuffle(a, a, 2, 3, 0, 1));
+    return wasm_f32x4_extract_lane(wasm_f32x4_add(a, wasm_i32x4_shuffle(a, a, 1, 0, 3, 2)), 0);
+}
+
+NTX__INLINE float ntx__lane_max(ntx__v a) {
+    a = ntx__vmax(a, wasm_i32x4_shuffle(a, a, 2, 3, 0, 1));
+    return wasm_f32x4_extract_lane(ntx__vmax(a, wasm_i32x4_shuffle(a, a, 1, 0, 3, 2)), 0);
+}
+
+NTX__INLINE ntx__v ntx__nearest(ntx__v a) {
+    return wasm_f32x4_nearest(a);
+}
+
+/* Beside 2^23, a float's lowest bits are the whole number n + 127, which is the exponent of 2^n. */
+NTX__INLINE ntx__v ntx__ldexp(ntx__v a, ntx__v n) {
+    const ntx__v exponent = wasm_f32x4_add(n, ntx__all(8388608 + 127));
+    return wasm_f32x4_mul(a, wasm_i32x4_shl(exponent, 23));
+}
+
+NTX__INLINE void ntx__zip(ntx__v *out, ntx__v a, ntx__v b) {
+    out[0] = wasm_i32x4_shuffle(a, b, 0, 4, 1, 5);
+    out[1] = wasm_i32x4_shuffle(a, b, 2, 6, 3, 7);
+}
 #endif
 
 NTX__INLINE ntx__v ntx__vadd(ntx__v a, ntx__v b) {
@@ -9714,10 +10032,6 @@ NTX__INLINE ntx__v ntx__vmul(ntx__v a, ntx__v b) {
 
 NTX__INLINE ntx__v ntx__vdiv(ntx__v a, ntx__v b) {
     return NTX__NATIVE(div)(a, b);
-}
-
-NTX__INLINE ntx__v ntx__vmax(ntx__v a, ntx__v b) {
-    return NTX__NATIVE(max)(a, b);
 }
 
 NTX__INLINE ntx__v ntx__vsqrt(ntx__v a) {
@@ -11458,6 +11772,9 @@ static const ntx__kernel_table *ntx__kernels(void) {
     return &ntx__twins;
 }
 #endif /* NTX__SIMD */
+
+#pragma pop_macro("C")
+#pragma pop_macro("R")
 
 #ifdef __GNUC__
 #pragma GCC diagnostic pop

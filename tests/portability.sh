@@ -100,7 +100,7 @@ static_copies_link_and_c_links_with_cpp() {
 
 each_example_builds_with_one_command() {
     here=$PWD
-    for source in "$ROOT"/examples/0*.c; do
+    for source in "$ROOT"/examples/[0-9]*.c; do
         cc -O2 "$source" -lm -o lesson
         (cd "$ROOT" && "$here/lesson") >out
         test -s out

@@ -81,6 +81,9 @@ void stir(const ntx_model *model); /* moves every parameter away from its specia
 /* w <- factor w + shift, in every parameter whose name has `part`, of which there must be one */
 void change_weights(const ntx_model *model, const char *part, double factor, double shift);
 
+/* Copies every parameter that both models have, with one size. */
+void copy_what_fits(const ntx_model *to, const ntx_model *from);
+
 ntx_stats train_steps(ntx_model *model, int steps);
 ntx_model *reloaded(const ntx_model *model, int what);
 int reconfigure(ntx_model *model, const char *settings); /* returns what ntx_configure does */

@@ -75,6 +75,15 @@ void change_weights(const ntx_model *model, const char *part, double factor, dou
     CHECK(found);
 }
 
+void copy_what_fits(const ntx_model *to, const ntx_model *from) {
+    for (int i = 0; ntx_param_at(from, i); i++) {
+        const ntx_param *source = ntx_param_at(from, i);
+        const ntx_param *target = ntx_param_named(to, source->name);
+        if (target && size_of(target) == size_of(source))
+            memcpy(target->value, source->value, (size_t)size_of(target) * sizeof(ntx_real));
+    }
+}
+
 /* ---- A model that is one function ---- */
 
 static ntx_function *function;

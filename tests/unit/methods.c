@@ -13,12 +13,7 @@ static ntx_model *stirred(const char *placement, const char *settings) {
 /* A model with all those weights of another that it has a place for */
 static ntx_model *like(const ntx_model *other, const char *placement, const char *settings) {
     ntx_model *model = tiny(placement, settings);
-    for (int i = 0; ntx_param_at(other, i); i++) {
-        const ntx_param *from = ntx_param_at(other, i);
-        const ntx_param *to = ntx_param_named(model, from->name);
-        if (to && size_of(to) == size_of(from))
-            memcpy(to->value, from->value, (size_t)size_of(to) * sizeof(ntx_real));
-    }
+    copy_what_fits(model, other);
     return model;
 }
 
@@ -113,8 +108,19 @@ static double gap_between_streams(ntx_model *model) {
 static void mhc_streams_come_apart_in_training(void) {
     ntx_model *symmetric = tiny("mhc", "streams=2 freeze=*.read.*+*.mix.*");
     change_weights(symmetric, "dynamic", 0, 0);
+    change_weights(symmetric, "read.static", 0, 0);
     NEAR(gap_between_streams(symmetric), 0, 1e-7);
-    CHECK(gap_between_streams(tiny("mhc", "")) > 1e-6);
+    CHECK(gap_between_streams(tiny("mhc", "")) > 1e-4);
+}
+
+static void mhc_starts_by_reading_its_streams_in_turn(void) {
+    static const char *const reads[] = {"blocks.0.attn.read.static", "blocks.0.mlp.read.static",
+                                        "blocks.1.attn.read.static", "blocks.1.mlp.read.static"};
+    ntx_model *model = tiny("mhc", "streams=3");
+    for (int k = 0; k < COUNT(reads); k++)
+        for (int i = 0; i < 3; i++) NEAR(values_of(model, reads[k])[i], i == k % 3 ? 3 : -3, 0);
+    NEAR(values_of(model, "blocks.0.attn.write.static")[0], 0, 0);
+    ntx_destroy(model);
 }
 
 static void attention_residuals_start_as_pre_ln(void) {
@@ -383,6 +389,7 @@ void method_tests(void) {
     RUN(mhc_without_its_matrices_is_pre_ln);
     RUN(mhc_keeps_the_sum_of_unequal_streams);
     RUN(mhc_streams_come_apart_in_training);
+    RUN(mhc_starts_by_reading_its_streams_in_turn);
     RUN(attention_residuals_start_as_pre_ln);
     RUN(denseformer_starts_as_pre_ln);
     RUN(denseformer_remembers_the_blocks_and_not_their_sums);
