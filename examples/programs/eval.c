@@ -1,9 +1,11 @@
 /* Scores a text, or a list of lines, with a checkpoint. */
-#include "support/batches.h"
+#include "support/scoring.h"
 
+#include "support/batches.h"
+#include "support/files.h"
 #include "support/machine.h"
 #include "support/models.h"
-#include "support/outputs.h"
+#include "support/quoting.h"
 
 static Flag flags[] = {
     {"split", "all", "all, train, or val as train validates; with --val it is val", 0},
@@ -17,6 +19,8 @@ static Flag flags[] = {
 typedef struct {
     const ntx_config *config; /* for its characters */
     Part part;                /* what is being scored */
+    const Origin *origins;    /* [part.lines] where its lines were */
+    int names_files;          /* there are several */
     size_t line;              /* the one whose losses are coming */
     double sum;               /* of them */
     size_t count;             /* and their number */
@@ -28,20 +32,27 @@ static void print_text(const Table *table, size_t first, size_t end) {
     for (size_t i = first; i < end; i++)
         size += (size_t)ntx_spell(table->config->chars[table->part.tokens[i]], text + size);
     print_cell(stdout, text, size);
-    putchar('\n');
     free(text);
 }
 
 static void print_character(void *user, size_t index, double loss) {
     printf("%.0f,%.6f,", (double)index + 1, loss);
     print_text(user, index, index + 1);
+    putchar('\n');
 }
 
 static void print_line(Table *table) {
+    const Origin *origin = table->origins + table->line;
     const size_t *start = table->part.starts + table->line++;
     printf("%.0f,%.6f,%.0f,", (double)table->line, table->sum / (double)table->count,
            (double)table->count);
     print_text(table, start[0] + 1, start[1]);
+    printf(",%.0f", (double)origin->line);
+    if (table->names_files) {
+        putchar(',');
+        print_cell(stdout, origin->path, strlen(origin->path));
+    }
+    putchar('\n');
     table->sum = 0;
     table->count = 0;
 }
@@ -51,6 +62,19 @@ static void add_to_line(void *user, size_t index, double loss) {
     if (index > table->part.starts[table->line + 1]) print_line(table);
     table->sum += loss;
     table->count++;
+}
+
+/* Prints the header, and returns what prints the rows. */
+static TokenLoss *begin_table(Table *table, const Corpus *corpus) {
+    make_binary(stdout);
+    if (!corpus->starts) {
+        puts("position,loss,character");
+        return print_character;
+    }
+    table->origins = corpus->storage.origins + (table->part.starts - corpus->starts);
+    table->names_files = corpus->options.path_count > 1;
+    printf("index,loss,characters,text,line%s\n", table->names_files ? ",file" : "");
+    return add_to_line;
 }
 
 /* ---- What to score ---- */
@@ -66,6 +90,7 @@ static const char *split_of(const Command *command) {
 static Corpus read_texts(const Command *command, const ntx_model *model, const char *split) {
     DataOptions options = data_options(command, 1, model);
     options.reading.unknown = unknown_flag(command);
+    options.reading.keeps_origins = flag_text(command, "each") != NULL;
     const int splits =
         flag_text(command, "shuffle") || setting_value(&command->given, "val_fraction");
     const int was_unsplit = had_val_file(model) && !options.val && !splits;
@@ -78,7 +103,17 @@ static Corpus read_texts(const Command *command, const ntx_model *model, const c
         options.val_fraction = 0;
         options.shuffle = 0;
     }
-    return load_corpus(&options);
+    const Corpus corpus = load_corpus(&options);
+
+    /* Split any other data, and "val" would hold text that the model was trained on. */
+    const int asks_for_a_part = setting_value(&command->given, "split") && !same(split, "all");
+    if (asks_for_a_part && was_unsplit)
+        notice("%s was validated on a text of its own, so all of %s is scored; with that --val, "
+               "eval also checks that this is what it was trained on",
+               command->files[0], corpus.path);
+    else if (asks_for_a_part)
+        need_data_of_run(&corpus, model, command->files[0], "without --split, all of it is scored");
+    return corpus;
 }
 
 static Part part_to_score(const Corpus *corpus, const ntx_config *config, const char *split) {
@@ -87,6 +122,7 @@ static Part part_to_score(const Corpus *corpus, const ntx_config *config, const 
     if (same(split, "val")) {
         if (!corpus->options.val) need_validation(corpus, config->context);
         part = validation_part(corpus, config->context);
+        notice_split(corpus, config->context);
     }
     if (corpus->starts && !part.lines) quit(FAILURE, "%s has no lines but blanks", corpus->path);
     const int context = makes_examples(config) ? config->context : 1;
@@ -102,12 +138,7 @@ static Score score(ntx_model *model, const Corpus *corpus, const char *split, in
         quit(WRONG_CALL, "%s makes its own examples from a running text, so it has no %s",
              config->arch, prints_each ? "--each" : "--lines");
     Table table = {.config = config, .part = part_to_score(corpus, config, split)};
-    TokenLoss *each = NULL;
-    if (prints_each) {
-        make_binary(stdout);
-        puts(corpus->starts ? "index,loss,characters,text" : "position,loss,character");
-        each = corpus->starts ? add_to_line : print_character;
-    }
+    TokenLoss *each = prints_each ? begin_table(&table, corpus) : NULL;
     const Score result = same(split, "val") ? score_validation(model, corpus, each, &table)
                                             : score_all(model, &table.part, each, &table);
     if (table.count) print_line(&table);
@@ -121,10 +152,9 @@ static Score score(ntx_model *model, const Corpus *corpus, const char *split, in
 
 int main(int argc, char **argv) {
     Command command = {
-        .usage =
-            "eval CHECKPOINT TEXT... [flags]\n\n"
-            "Scores every character but the first: loss=X bits_per_char=X\n"
-            "It reads and splits the texts as the checkpoint's were, unless flags say otherwise.",
+        .usage = "eval CHECKPOINT TEXT... [flags]\n\n"
+                 "Scores every character but the first: loss=X bits_per_char=X\n"
+                 "--split takes the checkpoint's own texts, and splits them as train did.",
         .flags = flags,
         .shared_flags = {data_flags}};
     read_command(&command, argc, argv);

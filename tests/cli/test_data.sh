@@ -1,12 +1,9 @@
 #!/bin/sh
-# Data as people have it: several files, a text to validate on, lists of lines, and what is no text.
+# Data as people have it: several files, a text to validate on, and what is no text.
 . tests/cli/harness.sh
 
 # The characters that eval scored, one to a line, in quotes
 scored() { sed 1d out | cut -d, -f3-; }
-
-# A sorted list of words of at most 7 letters
-write_words() { tr -cs '[:lower:]' '\n' <text.txt | cut -c1-7 | sort -u | grep . >words; }
 
 files_are_read_as_if_joined() {
     printf 'caf\303\251\r\n\344\270\255\360\237\230\200' | cat - text.txt >all
@@ -78,86 +75,26 @@ shuffling_validates_on_all_of_the_text() {
     cmp parts m
 }
 
-lines_are_split_by_line_from_all_over() {
-    write_words
-    train words --lines 1 --out m
+# Splitting any other data would score text that the model was trained on.
+a_split_is_of_the_runs_own_data() {
+    head -c 3000 text.txt >a
+    tail -c 3000 text.txt >b
+    train a b --out m
     val=$(field val_loss)
-    evaluate m words --split val
+    evaluate m text.txt --split val
     near "$val" "$(field loss)"
     for split in val train; do
-        evaluate m words --split $split --each
-        sed 1d out | cut -d'"' -f2 >$split
+        exits 1 "these files in another order" evaluate m b a --split $split
+        exits 1 "different text than a;" evaluate m a --split $split
+        exits 1 "validation flags" evaluate m a b --split $split --val_fraction 0.5
+        exits 1 "validation flags" evaluate m a b --split $split --shuffle 1
     done
-    sort val train | cmp - words
-    [ "$(wc -l <val)" -eq $((($(wc -l <words) + 5) / 10)) ]
-    head -15 words | cat - val | sort | uniq -d | grep -q .
-    train words --lines 1 --shuffle 0 --out m
-    evaluate m words --split val --each
-    [ "$(sed 1d out | cut -d'"' -f2)" = "$(tail -"$(wc -l <val)" words)" ]
-}
+    evaluate m b a
+    evaluate m b a --split all
+    exits 0 "scored 2999 characters" evaluate m a --val b
 
-a_line_sees_no_other_and_no_padding() {
-    write_words
-    train words --lines 1 --out m
-    echo a >short
-    printf 'thereat\na\n' >both
-    exits 0 "scored 2 characters" evaluate m short
-    alone=$(field loss)
-    exits 0 "scored 10 characters" evaluate m both --each
-    [ "$(head -1 out)" = index,loss,characters,text ]
-    near "$alone" "$(sed -n 's/^2,\(.*\),2,"a"$/\1/p' out)" 0.00001
-    near "$(sed -n 's/^loss=\([^ ]*\) .*/\1/p' err)" \
-        "$(awk -F, '{ sum += $2 * $3 } END { print sum / 10 }' out)"
-}
-
-# With no update, a step's loss is that of its lines: of the only one, or of a mix of two.
-training_counts_no_padding() {
-    printf 'a\nabcdefg\n' >two
-    train two --lines 1 --val_fraction 0 --lr 0 --init_std 1 --batch 2 --out m --csv log
-    evaluate m two --each
-    awk -F, 'FNR == 1 { next }
-        NR == FNR { loss[FNR - 1] = $2; next }
-        ($3 - (2 * loss[1] + 8 * loss[2]) / 10) ^ 2 < 1e-9 { mixed++; next }
-        ($3 - loss[1]) ^ 2 > 1e-9 && ($3 - loss[2]) ^ 2 > 1e-9 { wrong++ }
-        END { exit wrong || !mixed }' out log
-}
-
-lines_are_read_however_they_were_saved() {
-    write_words
-    train words --lines 1 --out clean
-    { printf '\357\273\277' && sed "s/\$/$(printf '\r')/" words; } >windows
-    tr '\n' '\r' <words >mac
-    { echo && sed 's/a$/a  /; G' words && printf ' \t\n'; } >spaced
-    printf %s "$(cat words)" >unended
-    printf %s "$(head -50 words)" >first
-    sed 1,50d words >second
-    for files in windows mac spaced unended "first second"; do
-        # shellcheck disable=SC2086
-        train $files --lines 1 --out m
-        cmp m clean
-    done
-    printf '\n \n' >blank
-    exits 1 "blank has no lines" train blank --lines 1
-    echo one >one
-    exits 0 "too short for a validation split" train one --lines 1
-    exits 2 "has no --lines" train words --lines 1 --arch t5
-}
-
-long_lines_are_counted() {
-    printf 'abcdefg\nabcdefgh\nabcdefghijkl\nab\n' >list
-    exits 0 "2 of 4 lines" train list --lines 1 --out m
-    grep -q -e '--context 13 holds them all' err
-    exits 0 "scored 33 characters" evaluate m list
-}
-
-a_model_of_lines_resumes_without_flags() {
-    write_words
-    set -- words --lines 1 --accumulate 2 --dropout 0.1 --val_fraction 0.3
-    train "$@" --out whole
-    train "$@" --out m --stop_after 7
-    resume words --resume m
-    cmp m whole
-    exits 0 "--lines 1 --val_fraction 0.3" resume words --init m --out none
+    LC_ALL=C sed '1s/"text=/"note=/' m >unrecorded
+    exits 0 "scored 592 characters" evaluate unrecorded b a --split val
 }
 
 what_is_not_text_is_refused() {
@@ -178,6 +115,4 @@ what_is_not_text_is_refused() {
 
 run_tests files_are_read_as_if_joined a_text_of_its_own_is_validated_whole \
     the_share_for_validation_can_be_set shuffling_validates_on_all_of_the_text \
-    lines_are_split_by_line_from_all_over a_line_sees_no_other_and_no_padding \
-    training_counts_no_padding lines_are_read_however_they_were_saved long_lines_are_counted \
-    a_model_of_lines_resumes_without_flags what_is_not_text_is_refused
+    a_split_is_of_the_runs_own_data what_is_not_text_is_refused

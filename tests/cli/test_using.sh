@@ -38,7 +38,7 @@ a_line_stays_text_in_the_csv() {
     printf '=1+1\n"a",b\n' >list
     train list --lines 1 --out m
     evaluate m list --each
-    [ "$(sed 1d out | cut -d, -f3-)" = "$(printf '%s\n' "5,\"'=1+1\"" '6,"""a"",b"')" ]
+    [ "$(sed 1d out | cut -d, -f3-)" = "$(printf '%s\n' "5,\"'=1+1\",1" '6,"""a"",b",2')" ]
 }
 
 unknown_characters_can_be_skipped() {
@@ -52,6 +52,29 @@ unknown_characters_can_be_skipped() {
     exits 0 "skipped 1 character " sample m --prompt 'th~e' --unknown skip
     "$BUILD/sample" m --prompt the | cmp - out
     exits 2 "refuse or skip" sample m --unknown drop
+}
+
+a_prompt_in_another_encoding_is_explained() {
+    LC_ALL=C tr e '\351' <text.txt >latin1
+    train latin1 --out m
+    exits 1 Latin-1 sample m --prompt 'thé'
+    exits 1 Latin-1 "$BUILD/inspect" m --prompt 'thé'
+    exits 0 Latin-1 sample m --stop 'é'
+    printf 'thé' | exits 1 Latin-1 evaluate m -
+}
+
+a_refused_backslash_points_to_the_manual() {
+    train text.txt --out m
+    place='"Giving a newline" in examples/manual/programs.md'
+    exits 1 "$place" sample m --prompt 'the\n'
+    exits 1 "$place" "$BUILD/inspect" m --prompt 'the\n'
+    exits 0 "$place" sample m --stop '\n'
+    exits 1 vocabulary sample m --prompt 'the~'
+    not grep -q newline err
+    grep -q '^#* Giving a newline$' "$ROOT/examples/manual/programs.md"
+    sample m --length 2000 --stop '
+'
+    [ "$(wc -l <out)" -eq 1 ]
 }
 
 several_samples_differ() {
@@ -96,5 +119,6 @@ a_closed_pipe_ends_a_sample_quietly() {
 }
 
 run_tests eval_scores_the_tail each_characters_loss_is_a_row a_line_stays_text_in_the_csv \
-    unknown_characters_can_be_skipped several_samples_differ a_sample_ends_at_its_stop \
+    unknown_characters_can_be_skipped a_prompt_in_another_encoding_is_explained \
+    a_refused_backslash_points_to_the_manual several_samples_differ a_sample_ends_at_its_stop \
     a_model_of_lines_writes_whole_lines a_closed_pipe_ends_a_sample_quietly

@@ -1,38 +1,22 @@
-/* Runs a model on a corpus, whether that is a running text or lines. Every call quits if the
-   library fails, and may run beside others on other models. */
+/* From a corpus to batches, and a training step on them. Every call quits if the library fails, and
+   may run beside others on other models. */
 #ifndef BATCHES_H
 #define BATCHES_H
 
 #include "corpus.h"
+#include "scoring.h"
 
-/* One update at the scheduled rate. Its batches depend on the seed and the step alone. */
-ntx_stats train_step(ntx_model *model, const Corpus *corpus);
+/* One sequence of a batch. It reads tokens[start] onwards, and predicts each token's successor.
 
-/* The mean loss over a part's whole windows, or over its lines as training cuts them: all of them,
-   or if `most` is not 0 at most so many, evenly spread. NaN if it is not finite. */
-double loss_on(ntx_model *model, const Part *part, size_t most);
-
-/* That of the validation part. A text given by --val is scored to its last character. */
-double validation_loss(ntx_model *model, const Corpus *corpus, size_t most);
-size_t validation_size(const Corpus *corpus, int context); /* in windows, or in lines */
-
-/* Receives the loss of part->tokens[index]. The indices come in ascending order. */
-typedef void TokenLoss(void *user, size_t index, double loss);
-
+   A line that fits the context is one window. A longer one is cut every `context` tokens, and each
+   window starts afresh. So the last one predicts the line's end, however long the line is. */
 typedef struct {
-    double loss;  /* the mean; NaN if it is not finite */
-    size_t count; /* of the characters that it covers */
-} Score;
+    size_t start; /* in a part's tokens */
+    int length;   /* positions, from 1 to the context */
+} Window;
 
-/* Scores every character of a part but the first. A text or line that is longer than the context
-   is cut into windows, of which the last may be short. `each` may be NULL. */
-Score score_all(ntx_model *model, const Part *part, TokenLoss *each, void *user);
-
-/* The same for just what validation_loss covers, with no `most` */
-Score score_validation(ntx_model *model, const Corpus *corpus, TokenLoss *each, void *user);
-
-/* Whether the architecture makes its own examples, each from a whole window of a running text */
-int makes_examples(const ntx_config *config);
+/* The window that begins at `start`, in a text or line whose last token is at `end` */
+Window window_at(size_t start, size_t end, int context);
 
 typedef struct {
     ntx_batch batch; /* for the library */
@@ -40,8 +24,17 @@ typedef struct {
     int *lengths;    /* and of its lengths */
 } Batch;
 
+/* As long as its longest window, so that short lines cost little at any context */
+Batch batch_of(const Part *part, const Window *windows, int count);
+
 /* Always the same windows or lines of the training part, at most the model's batch of them */
 Batch probe_batch(const ntx_model *model, const Corpus *corpus, int sequences);
 void free_batch(Batch *batch);
+
+/* One update at the scheduled rate. Its batches depend on the seed and the step alone. */
+ntx_stats train_step(ntx_model *model, const Corpus *corpus);
+
+/* Whether the architecture makes its own examples, each from a whole window of a running text */
+int makes_examples(const ntx_config *config);
 
 #endif

@@ -2,20 +2,8 @@
 #ifndef CORPUS_H
 #define CORPUS_H
 
-#include "flags.h"
-#include "reading.h"
-
-/* --val, --val_fraction, --shuffle, --lines and --force_text, for a Command's shared_flags */
-extern Flag data_flags[];
-
-typedef struct {
-    const char *const *paths; /* the texts */
-    int path_count;           /* how many */
-    const char *val;          /* a text to validate on, or NULL for a share of those */
-    double val_fraction;      /* that share */
-    int shuffle;              /* it comes from all over them, and not from their end */
-    Reading reading;          /* how their bytes become characters */
-} DataOptions;
+#include "data_options.h"
+#include "lines.h"
 
 /* Some of a corpus. Line i is from the newline at tokens[starts[i]] to that at starts[i + 1]. */
 typedef struct {
@@ -25,6 +13,15 @@ typedef struct {
     size_t lines;          /* 0 for a running text */
 } Part;
 
+/* Where the training lines are cut at one context. batches.c adds an entry for each that it meets.
+ */
+typedef struct Windows {
+    int context;          /* 0 in the list's first entry, which is empty */
+    size_t *starts;       /* [count + 1] of the windows, as of a Part's lines */
+    size_t count;         /* of the windows */
+    struct Windows *next; /* or NULL */
+} Windows;
+
 typedef struct {
     DataOptions options;  /* how it was read */
     char *path;           /* for messages: "a.txt", or "a.txt and 2 more" */
@@ -33,17 +30,12 @@ typedef struct {
     size_t *starts;       /* [lines + 1], as in a Part */
     size_t lines;         /* 0 for a running text */
     size_t train_lines;   /* how many of them come before val_start */
+    size_t longest_line;  /* in characters, with its end token */
+    Windows *windows;     /* NULL for a running text */
     uint64_t fingerprint; /* of its characters and their split, whatever their encoding */
     double entropy;       /* the loss of a model that knows only their frequencies */
     Characters storage;   /* the memory of text->tokens */
 } Corpus;
-
-/* A command's files from number `first` on, and its data flags. A flag that was not given is as
-   `model` remembers it; with NULL, it has its default. */
-DataOptions data_options(const Command *command, int first, const ntx_model *model);
-
-/* What --unknown says: REFUSE_UNKNOWN or SKIP_UNKNOWN */
-int unknown_flag(const Command *command);
 
 Corpus load_corpus(const DataOptions *options);
 
@@ -66,18 +58,17 @@ void need_training(const Corpus *corpus, int context);
 void need_validation(const Corpus *corpus, int context);
 double least_to_split(const Corpus *corpus, int context); /* in characters, or in lines */
 
-/* Gives a notice if some lines do not fit the context, and so are cut. */
+/* Fails unless this is the data that the model in the file `path` was trained on, split as it was
+   then. A checkpoint that records none takes any. The message ends with `advice`. */
+void need_data_of_run(const Corpus *corpus, const ntx_model *model, const char *path,
+                      const char *advice);
+
+/* Gives a notice if there is too little to validate on, or if lines are on both sides. */
+void notice_split(const Corpus *corpus, int context);
+
+/* Gives a notice if some lines do not fit the context, and so are read in several windows. */
 void notice_long_lines(const Corpus *corpus, int context);
 
-/* Whether a loss is no real gain on the characters' frequencies */
 int has_collapsed(const Corpus *corpus, double loss);
-
-/* One step of the FNV-1a hash */
-uint64_t fingerprint_with(uint64_t so_far, uint32_t next);
-
-/* A checkpoint remembers how its data was read and split. */
-void remember_data(ntx_model *model, const DataOptions *options);
-int reads_lines(const ntx_model *model);
-int had_val_file(const ntx_model *model);
 
 #endif

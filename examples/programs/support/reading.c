@@ -7,7 +7,9 @@ enum { DROPPED = -1 };
 
 enum { STRAY_BASE = 0xDC00 }; /* the library reads a byte b that is not UTF-8 as this + b */
 
-static const char *name_of(const char *path) {
+static const char the_prompt[] = "the prompt"; /* in place of a file's name */
+
+const char *name_of_input(const char *path) {
     return same(path, "-") ? "standard input" : path;
 }
 
@@ -35,7 +37,19 @@ int token_of(const ntx_config *known, int32_t character) {
 
 /* ---- Decoding ---- */
 
-static ntx_text *parse_standard_input(void) {
+static Characters characters_of(ntx_text *text) {
+    for (size_t i = 0; i < text->length; i++) text->tokens[i] = text->chars[text->tokens[i]];
+    return (Characters){.at = text->tokens, .length = text->length, .parsed = text};
+}
+
+static Characters parse_string(const char *bytes, size_t size, const char *name) {
+    ntx_error error;
+    ntx_text *parsed = ntx_parse_text(bytes, size, NULL, &error);
+    if (!parsed) quit(FAILURE, "%s: %s", name, error.message);
+    return characters_of(parsed);
+}
+
+static Characters parse_standard_input(void) {
     const size_t longest = 2000000000; /* the library's limit, which it words itself */
     char *bytes = NULL;
     size_t size = 0;
@@ -48,16 +62,9 @@ static ntx_text *parse_standard_input(void) {
         size += fread(bytes + size, 1, room - size, stdin);
     }
     if (ferror(stdin)) quit(FAILURE, "standard input: %s", strerror(errno));
-    ntx_error error;
-    ntx_text *text = ntx_parse_text(bytes, size, NULL, &error);
-    if (!text) quit(FAILURE, "standard input: %s", error.message);
+    const Characters text = parse_string(bytes, size, "standard input");
     free(bytes);
     return text;
-}
-
-static Characters characters_of(ntx_text *text) {
-    for (size_t i = 0; i < text->length; i++) text->tokens[i] = text->chars[text->tokens[i]];
-    return (Characters){text->tokens, text->length, text};
 }
 
 static Characters decode(const char *path) {
@@ -65,7 +72,7 @@ static Characters decode(const char *path) {
     if (same(path, "-")) {
         if (took_standard_input++) quit(WRONG_CALL, "standard input, '-', can be read only once");
         protect_standard_input("the input text");
-        return characters_of(parse_standard_input());
+        return parse_standard_input();
     }
     ntx_error error;
     ntx_text *text = ntx_read_text(path, NULL, &error);
@@ -75,7 +82,7 @@ static Characters decode(const char *path) {
 }
 
 /* `split -b` cuts anywhere: within a CRLF, or between the bytes of one character. */
-static void mend_seam(Characters *before, Characters *after) {
+static void join_cut_character(Characters *before, Characters *after) {
     if (!before->length || !after->length) return;
     int32_t *end = before->at + before->length;
     if (end[-1] == '\r' && after->at[0] == '\n') end[-1] = DROPPED;
@@ -91,12 +98,12 @@ static void mend_seam(Characters *before, Characters *after) {
     for (size_t i = 0; back && size < 4 && i < after->length && is_stray(after->at[i]); i++) {
         bytes[size++] = (char)(after->at[i] - STRAY_BASE);
         ntx_text *whole = ntx_parse_text(bytes, size, NULL, NULL);
-        const int32_t mended = whole && whole->length == 1 ? whole->chars[0] : DROPPED;
+        const int32_t character = whole && whole->length == 1 ? whole->chars[0] : DROPPED;
         ntx_free(whole);
-        if (mended == DROPPED) continue;
+        if (character == DROPPED) continue;
         for (size_t j = 1; j <= back; j++) *(end - j) = DROPPED;
         for (size_t j = 0; j < i; j++) after->at[j] = DROPPED;
-        after->at[i] = mended;
+        after->at[i] = character;
         return;
     }
 }
@@ -148,21 +155,42 @@ static void trim_lines(Characters *text) {
     }
 }
 
+Characters as_one_line(const char *bytes, size_t size) {
+    Characters line = parse_string(bytes, size, "a sample");
+    while (line.length && (line.at[line.length - 1] == '\n' || is_space(line.at[line.length - 1])))
+        line.length--;
+    return line;
+}
+
+/* Notes the number of each line of a file that still has a character. */
+static void note_origins(Characters *text, const char *path) {
+    text->origins = zeroed((size_t)line_of(text, text->length), sizeof *text->origins);
+    size_t line = 1;
+    size_t noted = 0;
+    for (size_t i = 0; i < text->length; i++) {
+        if (text->at[i] == '\n') {
+            line++;
+        } else if (text->at[i] != DROPPED && noted != line) {
+            text->origins[text->origin_count++] = (Origin){path, line};
+            noted = line;
+        }
+    }
+}
+
 /* ---- Characters that a model lacks ---- */
 
-NEVER_RETURNS static void refuse_unknown(const Characters *text, size_t index, const char *name) {
-    const int32_t character = text->at[index];
-    const int printable = character >= ' ' && (character < 0x7F || character > 0x9F);
-    char spelled[5] = "?";
-    char described[40] = "";
-    if (printable) ntx_spell(character, spelled);
-    if (is_stray(character))
-        append(described, sizeof described, "the byte 0x%02X", (unsigned)character - STRAY_BASE);
-    else append(described, sizeof described, "'%s' (U+%04X)", spelled, (unsigned)character);
-    quit(FAILURE,
-         "%s: character %.0f, %s, on line %.0f, is not in the model's vocabulary; "
-         "--unknown skip drops such characters",
-         name, (double)index + 1, described, line_of(text, index));
+/* The library words the cause, when it is asked to tokenize the text up to that character. */
+NEVER_RETURNS static void refuse_unknown(Characters *text, size_t index, const char *name,
+                                         const ntx_config *known) {
+    const double line = line_of(text, index);
+    const int meant_an_escape = name == the_prompt && text->at[index] == '\\';
+    for (size_t i = 0; i < index; i++) text->at[i] = known->chars[0];
+    ntx_text start = {.tokens = text->at, .length = index + 1};
+    start.chars = zeroed((size_t)known->vocab, sizeof *start.chars);
+    ntx_error error;
+    ntx_tokenize(&start, known, &error);
+    quit(FAILURE, "%s: %s. It is on line %.0f, and --unknown skip drops such characters%s", name,
+         error.message, line, meant_an_escape ? ABOUT_BACKSLASHES : "");
 }
 
 /* Returns how many it dropped. */
@@ -173,7 +201,7 @@ static size_t drop_unknown(Characters *text, const char *name, const Reading *re
         const int32_t character = text->at[i];
         if (character == DROPPED || character == spared) continue;
         if (token_of(reading->known, character) >= 0) continue;
-        if (reading->unknown == REFUSE_UNKNOWN) refuse_unknown(text, i, name);
+        if (reading->unknown == REFUSE_UNKNOWN) refuse_unknown(text, i, name, reading->known);
         text->at[i] = DROPPED;
         dropped++;
     }
@@ -185,13 +213,10 @@ static size_t drop_unknown(Characters *text, const char *name, const Reading *re
 
 char *readable_prompt(const ntx_config *known, const char *prompt, int skip, char spared) {
     const Reading reading = {.known = known, .unknown = skip ? SKIP_UNKNOWN : REFUSE_UNKNOWN};
-    ntx_error error;
-    ntx_text *parsed = ntx_parse_text(prompt, strlen(prompt), NULL, &error);
-    if (!parsed) quit(FAILURE, "the prompt: %s", error.message);
-    Characters text = characters_of(parsed);
+    Characters text = parse_string(prompt, strlen(prompt), the_prompt);
     const size_t room = strlen(prompt) + 4 * text.length + 1;
     char *readable = zeroed(room, 1);
-    if (drop_unknown(&text, "the prompt", &reading, spared)) {
+    if (drop_unknown(&text, the_prompt, &reading, spared)) {
         char *end = readable;
         for (size_t i = 0; i < text.length; i++)
             if (text.at[i] != DROPPED) end += ntx_spell(text.at[i], end);
@@ -212,18 +237,25 @@ static void keep(Characters *all, const Characters *piece, int lines) {
         if (character != DROPPED && !empty_line) all->at[all->length++] = character;
     }
     if (lines && all->at[all->length - 1] != '\n') all->at[all->length++] = '\n';
+    for (size_t i = 0; i < piece->origin_count; i++)
+        all->origins[all->origin_count++] = piece->origins[i];
 }
 
 /* Frees the pieces. One running text, the usual case and the largest, is not copied. */
 static Characters joined(Characters *pieces, int count, int lines) {
     if (count == 1 && !lines) {
-        Characters all = {pieces->at, 0, pieces->parsed};
+        Characters all = {.at = pieces->at, .parsed = pieces->parsed};
         keep(&all, pieces, 0);
         return all;
     }
     size_t room = 1;
-    for (int i = 0; i < count; i++) room += pieces[i].length + 1;
-    Characters all = {zeroed(room, sizeof *all.at), 0, NULL};
+    size_t origins = 0;
+    for (int i = 0; i < count; i++) {
+        room += pieces[i].length + 1;
+        origins += pieces[i].origin_count;
+    }
+    Characters all = {.at = zeroed(room, sizeof *all.at)};
+    if (origins) all.origins = zeroed(origins, sizeof *all.origins);
     if (lines) all.at[all.length++] = '\n';
     for (int i = 0; i < count; i++) {
         keep(&all, &pieces[i], lines);
@@ -236,14 +268,15 @@ Characters read_characters(const char *const *paths, int count, const Reading *r
     Characters *pieces = zeroed((size_t)count, sizeof *pieces);
     for (int i = 0; i < count; i++) {
         pieces[i] = decode(paths[i]);
-        if (i > 0 && !reading->lines) mend_seam(&pieces[i - 1], &pieces[i]);
+        if (i > 0 && !reading->lines) join_cut_character(&pieces[i - 1], &pieces[i]);
     }
     for (int i = 0; i < count; i++) {
-        check_is_text(&pieces[i], name_of(paths[i]), reading);
+        check_is_text(&pieces[i], name_of_input(paths[i]), reading);
         if (reading->lines) trim_lines(&pieces[i]);
         if (reading->known && reading->unknown != ADD_UNKNOWN)
-            drop_unknown(&pieces[i], name_of(paths[i]), reading, DROPPED);
+            drop_unknown(&pieces[i], name_of_input(paths[i]), reading, DROPPED);
         if (reading->lines && reading->unknown == SKIP_UNKNOWN) trim_lines(&pieces[i]);
+        if (reading->lines && reading->keeps_origins) note_origins(&pieces[i], paths[i]);
     }
     const Characters all = joined(pieces, count, reading->lines);
     free(pieces);
@@ -259,5 +292,6 @@ void join_characters(Characters *all, Characters *more, int lines) {
 void free_characters(Characters *characters) {
     if (characters->parsed) ntx_free(characters->parsed);
     else free(characters->at);
+    free(characters->origins);
     *characters = (Characters){0};
 }

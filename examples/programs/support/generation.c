@@ -1,4 +1,4 @@
-#include "samples.h"
+#include "generation.h"
 
 #include "catalog.h"
 
@@ -32,22 +32,43 @@ static int fill_blanks(ntx_model *model, Request *request, ntx_error *error) {
     return 1;
 }
 
+/* A model that is reading one sample */
+typedef struct {
+    ntx_model *model; /* that reads */
+    size_t fed;       /* tokens so far */
+} Reader;
+
+/* A model of lines was trained on windows that start afresh every `context` tokens of a line, so it
+   reads a long line in just those. On a running text, the library keeps the context's last half. */
+static int feed(Reader *reader, const int32_t *tokens, size_t count, ntx_error *error) {
+    ntx_model *model = reader->model;
+    const size_t context = (size_t)ntx_about(model).config->context;
+    if (!reads_lines(model)) return !count || ntx_feed(model, tokens, count, error);
+    for (size_t i = 0; i < count; i++) {
+        if (reader->fed++ % context == 0 && !ntx_restart(model, NULL, 0, error)) return 0;
+        if (!ntx_feed(model, tokens + i, 1, error)) return 0;
+    }
+    return 1;
+}
+
 /* A line starts from its start token, the newline. So does an empty prompt, if there is one. */
-static int feed_prompt(ntx_model *model, const char *prompt, ntx_error *error) {
+static int feed_prompt(Reader *reader, const char *prompt, ntx_error *error) {
+    ntx_model *model = reader->model;
     const ntx_config *c = ntx_about(model).config;
     const int32_t newline = token_of(c, '\n');
     const int32_t start = newline < 0 ? 0 : newline;
     ntx_text *text = ntx_parse_text(prompt, strlen(prompt), c, error);
     int fine = text && ntx_restart(model, NULL, 0, error);
-    if (fine && (reads_lines(model) || !text->length)) fine = !!ntx_feed(model, &start, 1, error);
-    if (fine && text->length) fine = !!ntx_feed(model, text->tokens, text->length, error);
+    if (fine && (reads_lines(model) || !text->length)) fine = feed(reader, &start, 1, error);
+    if (fine) fine = feed(reader, text->tokens, text->length, error);
     const int would_be_blank = fine && reads_lines(model) && !text->length && c->vocab > 1;
     if (would_be_blank) fine = ntx_forbid(model, &start, 1, error);
     ntx_free(text);
     return fine;
 }
 
-static int draw_characters(ntx_model *model, Request *request, Watch *watch, ntx_error *error) {
+static int draw_characters(Reader *reader, Request *request, Watch *watch, ntx_error *error) {
+    ntx_model *model = reader->model;
     const int32_t *chars = ntx_about(model).config->chars;
     const int lines = reads_lines(model);
     for (int i = 0; i < request->length; i++) {
@@ -58,7 +79,7 @@ static int draw_characters(ntx_model *model, Request *request, Watch *watch, ntx
         const size_t size = (size_t)ntx_spell(chars[token], bytes);
         request->write(request->user, bytes, size);
         if (has_stopped(watch, bytes, size)) break;
-        if (!ntx_feed(model, &token, 1, error)) return 0;
+        if (!feed(reader, &token, 1, error)) return 0;
     }
     if (lines) request->write(request->user, "\n", 1);
     return 1;
@@ -66,26 +87,18 @@ static int draw_characters(ntx_model *model, Request *request, Watch *watch, ntx
 
 int write_sample(ntx_model *model, Request *request, ntx_error *error) {
     if (needs_of(ntx_about(model).config->arch)->fill) return fill_blanks(model, request, error);
-    if (!feed_prompt(model, request->prompt, error)) return 0;
+    Reader reader = {.model = model};
+    if (!feed_prompt(&reader, request->prompt, error)) return 0;
     request->write(request->user, request->prompt, strlen(request->prompt));
     const char *stop = request->stop ? request->stop : "";
     Watch watch = {stop, zeroed(strlen(stop), 1)};
-    const int fine = draw_characters(model, request, &watch, error);
+    const int fine = draw_characters(&reader, request, &watch, error);
     free(watch.last);
     return fine;
 }
 
-/* ---- A sample to show ---- */
-
-enum { SHOWN_LENGTH = 240, SHOWN_LINES = 10, BLANKED_LENGTH = 48 };
-
-typedef struct {
-    char *bytes; /* with a NUL after them */
-    size_t size; /* without it */
-} Collected;
-
-static void collect(void *user, const char *bytes, size_t size) {
-    Collected *all = user;
+void collect(void *collected, const char *bytes, size_t size) {
+    Collected *all = collected;
     char *larger = realloc(all->bytes, all->size + size + 1);
     if (!larger) quit(FAILURE, "out of memory for a sample");
     memcpy(larger + all->size, bytes, size);
@@ -93,6 +106,10 @@ static void collect(void *user, const char *bytes, size_t size) {
     all->size += size;
     all->bytes[all->size] = 0;
 }
+
+/* ---- A sample to show ---- */
+
+enum { SHOWN_LENGTH = 240, SHOWN_LINES = 10, BLANKED_LENGTH = 48 };
 
 /* The text's beginning, with three of every sixteen characters blank */
 static void blank_out(char *prompt, const ntx_text *text, const ntx_config *c) {
@@ -107,9 +124,10 @@ char *show_sample(ntx_model *model, const Corpus *corpus, size_t *size) {
     const ntx_config *c = ntx_about(model).config;
     const int lines = reads_lines(model);
     char prompt[4 * BLANKED_LENGTH + 1] = "";
+    const double longest_line = fmax(c->context, (double)corpus->longest_line);
     Collected all = {0};
     Request request = {.prompt = prompt,
-                       .length = lines && c->context < SHOWN_LENGTH ? c->context : SHOWN_LENGTH,
+                       .length = lines ? (int)fmin(longest_line, SHOWN_LENGTH) : SHOWN_LENGTH,
                        .sampler = {.temperature = 0.8, .seed = c->seed},
                        .write = collect,
                        .user = &all};
