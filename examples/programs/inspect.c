@@ -3,11 +3,11 @@
 
 #include "inspect/describe.h"
 #include "inspect/dump.h"
-#include "inspect/inspection.h"
+#include "inspect/trace_page.h"
 #include "support/machine.h"
 #include "support/models.h"
 #include "support/outputs.h"
-#include "support/samples.h"
+#include "support/generation.h"
 
 enum { OWN_PROMPT_LENGTH = 24 }; /* characters */
 
@@ -18,24 +18,19 @@ static Flag flags[] = {
     {"unknown", "refuse", "characters that the model lacks: refuse, or skip and count them", 0},
     {0}};
 
-static void add_bytes(void *buffer, const char *bytes, size_t size) {
-    add_text(buffer, "%.*s", (int)size, bytes);
-}
-
 /* For free */
 static char *prompt_by(ntx_model *model) {
     const int room = ntx_about(model).config->context - reads_lines(model);
-    Buffer text = {0};
-    add_text(&text, "%s", "");
+    Collected text = {0};
     Request request = {.prompt = "",
                        .length = room < OWN_PROMPT_LENGTH ? room : OWN_PROMPT_LENGTH,
                        .sampler = {.temperature = 0.8},
-                       .write = add_bytes,
+                       .write = collect,
                        .user = &text};
     ntx_error error;
     if (!write_sample(model, &request, &error)) quit(FAILURE, "%s", error.message);
     notice("without --prompt, the model runs on a sample of its own");
-    return text.text;
+    return text.bytes;
 }
 
 /* For free */
@@ -53,7 +48,7 @@ static void write_files(const Command *command, const Trace *trace, const char *
     const char *dump = flag_text(command, "dump");
     Draft draft;
     if (page) {
-        print_inspection(begin_file(&draft, page), trace, command->files[0], prompt);
+        print_trace_page(begin_file(&draft, page), trace, command->files[0], prompt);
         end_file(&draft);
     }
     if (dump) {
@@ -87,8 +82,8 @@ int main(int argc, char **argv) {
     expect_files(&command, 1);
     unknown_flag(&command);
     protect_input(command.files[0], "the checkpoint");
-    claim_output(flag_text(&command, "out"), "the page");
-    claim_output(flag_text(&command, "dump"), "the dump");
+    claim_file(flag_text(&command, "out"), &INSPECTION_PAGE);
+    claim_file(flag_text(&command, "dump"), &DUMP_FILE);
 
     ntx_error error;
     ntx_model *model = ntx_load(command.files[0], NTX_WEIGHTS, catalog(), &error);

@@ -3,6 +3,17 @@
 #include "../support/settings.h"
 #include "sphere.h"
 
+/* These are fields of every ntx_config, but only a placement on the sphere reads them. */
+static int is_for_ngpt(const char *key) {
+    static const char *const keys[] = {"alpha_form", "alpha_init", "alpha_scale", "s_qk_form",
+                                       "s_qk_init",  "s_qk_scale", "s_uv_form",   "s_uv_init",
+                                       "s_uv_scale", "s_z_form",   "s_z_init",    "s_z_scale",
+                                       "raw_qk",     "slerp"};
+    for (int i = 0; i < COUNT(keys); i++)
+        if (same(key, keys[i])) return 1;
+    return 0;
+}
+
 void describe_settings(Buffer *out, const ntx_model *model) {
     const ntx_config *config = ntx_about(model).config;
     add_text(out, "Settings\n");
@@ -10,6 +21,7 @@ void describe_settings(Buffer *out, const ntx_model *model) {
     for (int i = 0; setting_names()[i]; i++) {
         const char *key = setting_names()[i];
         if (same(key, "threads") || same(key, "note") || !has_setting(config, key)) continue;
+        if (is_for_ngpt(key) && !has_unit_stream(model)) continue;
         char value[256];
         ntx_get(config, key, value);
         if (out->length - line_start + strlen(key) + strlen(value) + 3 > 100) {
@@ -54,33 +66,42 @@ void describe_parameters(Buffer *out, const ntx_model *model) {
 
 /* ---- The sphere ---- */
 
-static void add_lengths(Buffer *out, int width, const char *name, const char *axis, ntx_grid rows) {
-    const Lengths lengths = row_lengths(rows);
-    add_text(out, "  %-*s %14s %10.4f %10.4f\n", width, name, axis, lengths.least, lengths.most);
-}
-
 void describe_sphere(Buffer *out, const ntx_model *model, const Trace *trace) {
     const int width = name_width(model);
-    Buffer table = {0};
-    for (int i = 0; ntx_param_at(model, i); i++) {
-        const ntx_param *p = ntx_param_at(model, i);
-        const ntx_grid matrix = ntx_rows(p->value, p->rows, p->cols);
-        const UnitAxis axis = unit_axis_of(model, p);
-        if (axis == UNIT_ROWS) add_lengths(&table, width, p->name, "rows", matrix);
-        if (axis == UNIT_COLUMNS)
-            add_lengths(&table, width, p->name, "columns", ntx_transpose(matrix));
-    }
-    if (trace && has_unit_stream(model)) {
-        for (int i = 0; i < trace->count; i++) {
-            const Activation *x = &trace->activations[i];
-            if (x->is_stream)
-                add_lengths(&table, width, x->name, "states", ntx_rows(x->value, x->rows, x->cols));
-        }
-    }
-    if (!table.text) return;
+    int count = 0;
+    OnSphere *all = list_sphere(model, trace, &count);
+    if (!count) return;
     add_text(out, "%-*s %14s %10s %10s\n", width + 2, "The sphere", "lengths of", "least", "most");
-    add_text(out, "%s\n", table.text);
-    free(table.text);
+    for (const OnSphere *x = all; x < all + count; x++)
+        add_text(out, "  %-*s %14s %10.4f %10.4f\n", width, x->name, x->vectors, x->lengths.least,
+                 x->lengths.most);
+    add_text(out, "\n");
+    free(all);
+}
+
+/* Of the vector whose length is furthest from 1 */
+static double worst_length(const OnSphere *x) {
+    return 1 - x->lengths.least > x->lengths.most - 1 ? x->lengths.least : x->lengths.most;
+}
+
+void summarize_sphere(Buffer *out, const Trace *trace) {
+    int count = 0;
+    OnSphere *all = list_sphere(trace->model, trace, &count);
+    if (!count) return;
+    int states = 0;
+    const OnSphere *worst = all;
+    for (const OnSphere *x = all; x < all + count; x++) {
+        states += same(x->vectors, "states");
+        if (fabs(worst_length(x) - 1) > fabs(worst_length(worst) - 1)) worst = x;
+    }
+    add_text(out, "The placement keeps the rows or columns of %d matrices", count - states);
+    if (states) add_text(out, ", and the stream at %d depths,", states);
+    if (fabs(worst_length(worst) - 1) < 0.00005)
+        add_text(out, " at length 1, and every one of them measures 1.0000.");
+    else
+        add_text(out, " at length 1, but one of the %s of %s measures %.4f. None is further off.",
+                 worst->vectors, worst->name, worst_length(worst));
+    free(all);
 }
 
 /* ---- The stream ---- */

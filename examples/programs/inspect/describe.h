@@ -15,6 +15,9 @@ void describe_parameters(Buffer *out, const ntx_model *model);
    trace is NULL, the stream. It adds nothing if the placement keeps no such thing. */
 void describe_sphere(Buffer *out, const ntx_model *model, const Trace *trace);
 
+/* The same in a sentence or two, with no table and no blank line */
+void summarize_sphere(Buffer *out, const Trace *trace);
+
 /* By depth: its length, its largest entry, and how far it has just turned */
 void describe_stream(Buffer *out, const Trace *trace);
 

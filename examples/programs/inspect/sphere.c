@@ -25,9 +25,11 @@ static int has_unit_rows(ntx_grid matrix) {
     return lengths.least > 0.999 && lengths.most < 1.001;
 }
 
+typedef enum { UNCONSTRAINED, UNIT_ROWS, UNIT_COLUMNS } UnitAxis;
+
 /* The constraint is tried on random numbers in the parameter's place. Asking which of the real
    vectors have length 1 would hide just the matrices that have left the sphere. */
-UnitAxis unit_axis_of(const ntx_model *model, const ntx_param *param) {
+static UnitAxis unit_axis_of(const ntx_model *model, const ntx_param *param) {
     const ntx_placement *placement = placement_of(model);
     if (!placement->constrain) return UNCONSTRAINED;
     const size_t size = (size_t)param->rows * (size_t)param->cols;
@@ -47,4 +49,27 @@ UnitAxis unit_axis_of(const ntx_model *model, const ntx_param *param) {
 
 int has_unit_stream(const ntx_model *model) {
     return (placement_of(model)->norm_at & NTX_ON_SPHERE) != 0;
+}
+
+OnSphere *list_sphere(const ntx_model *model, const Trace *trace, int *count) {
+    OnSphere *all = NULL;
+    *count = 0;
+    for (int i = 0; ntx_param_at(model, i); i++) {
+        const ntx_param *p = ntx_param_at(model, i);
+        const UnitAxis axis = unit_axis_of(model, p);
+        if (axis == UNCONSTRAINED) continue;
+        const ntx_grid matrix = ntx_rows(p->value, p->rows, p->cols);
+        all = grown(all, *count, sizeof *all);
+        if (axis == UNIT_ROWS) all[(*count)++] = (OnSphere){p->name, "rows", row_lengths(matrix)};
+        else all[(*count)++] = (OnSphere){p->name, "columns", row_lengths(ntx_transpose(matrix))};
+    }
+    if (!trace || !has_unit_stream(model)) return all;
+    for (int i = 0; i < trace->count; i++) {
+        const Activation *x = &trace->activations[i];
+        if (!x->is_stream) continue;
+        const Lengths lengths = row_lengths(ntx_rows(x->value, x->rows, x->cols));
+        all = grown(all, *count, sizeof *all);
+        all[(*count)++] = (OnSphere){x->name, "states", lengths};
+    }
+    return all;
 }

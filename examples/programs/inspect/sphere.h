@@ -2,7 +2,7 @@
 #ifndef SPHERE_H
 #define SPHERE_H
 
-#include "../support/program.h"
+#include "trace.h"
 
 /* Of some vectors' lengths */
 typedef struct {
@@ -14,10 +14,15 @@ typedef struct {
 /* Of a matrix's rows; transpose it for the columns. */
 Lengths row_lengths(ntx_grid matrix);
 
-typedef enum { UNCONSTRAINED, UNIT_ROWS, UNIT_COLUMNS } UnitAxis;
+/* A matrix or a stream whose vectors should have length 1 */
+typedef struct {
+    const char *name;    /* the model's own string */
+    const char *vectors; /* "rows" or "columns" of a matrix, or "states" of a stream */
+    Lengths lengths;     /* that they really have */
+} OnSphere;
 
-/* Which of the parameter's vectors the model's placement keeps at length 1 */
-UnitAxis unit_axis_of(const ntx_model *model, const ntx_param *param);
+/* All of those, for free; NULL if there is none. Without a trace, the matrices alone. */
+OnSphere *list_sphere(const ntx_model *model, const Trace *trace, int *count);
 
 /* Whether the placement keeps the stream at length 1 */
 int has_unit_stream(const ntx_model *model);

@@ -2,6 +2,7 @@
 
 #include "../support/batches.h"
 #include "../support/catalog.h"
+#include "../support/scoring.h"
 
 /* ---- From a prompt to one sequence ---- */
 
@@ -98,6 +99,24 @@ static int is_stream(const ntx_model *model, const char *name) {
            is_called(name, "stream");
 }
 
+/* ntx_sublayer names both the stream after it, and the branch that it ran. */
+static int has_branch(const ntx_model *model, const char *name) {
+    Name branch = without_number(name);
+    append(branch.text, sizeof branch.text, ".branch");
+    for (int i = 0; ntx_activation_name(model, i); i++)
+        if (same(ntx_activation_name(model, i), branch.text)) return 1;
+    return 0;
+}
+
+/* Whatever the library does not name by itself */
+static int is_watched(const ntx_model *model, const Activation *x) {
+    const char *name = x->name;
+    const ntx_param *param = ntx_param_named(model, without_number(name).text);
+    if (x->is_attention || (param && param->rows == x->rows && param->cols == x->cols)) return 0;
+    if (is_called(name, "embed") || is_called(name, "final") || is_called(name, "logits")) return 0;
+    return !is_called(name, "branch") && !has_branch(model, name);
+}
+
 static void copy_activation(Trace *trace, ntx_model *model, const char *name) {
     ntx_activation found;
     ntx_error error;
@@ -108,17 +127,9 @@ static void copy_activation(Trace *trace, ntx_model *model, const char *name) {
     memcpy(copy.value, found.value, size * sizeof *copy.value);
     copy.is_attention = is_called(name, "weights");
     copy.is_stream = is_stream(model, name);
+    copy.is_watched = is_watched(model, &copy);
     trace->activations = grown(trace->activations, trace->count, sizeof copy);
     trace->activations[trace->count++] = copy;
-}
-
-/* -ln softmax(z)[target] */
-static double loss_of_target(const ntx_real *z, int vocab, int32_t target) {
-    double top = (double)z[0];
-    for (int i = 1; i < vocab; i++) top = fmax(top, (double)z[i]);
-    double sum = 0;
-    for (int i = 0; i < vocab; i++) sum += exp((double)z[i] - top);
-    return log(sum) + top - (double)z[target];
 }
 
 static void run_forward(Trace *trace, ntx_model *model) {
@@ -133,7 +144,7 @@ static void run_forward(Trace *trace, ntx_model *model) {
     for (int i = 0; i < trace->time; i++) {
         const ntx_real *logits = ntx_logits(model, 0) + (size_t)i * (size_t)vocab;
         const int32_t target = trace->targets[i];
-        trace->losses[i] = target < 0 ? (double)NAN : loss_of_target(logits, vocab, target);
+        trace->losses[i] = target < 0 ? (double)NAN : cross_entropy(logits, vocab, target);
     }
     for (int i = 0; ntx_activation_name(model, i); i++)
         copy_activation(trace, model, ntx_activation_name(model, i));

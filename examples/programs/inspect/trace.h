@@ -13,6 +13,7 @@ typedef struct {
     ntx_real *value;  /* [heads, rows, cols] */
     int is_stream;    /* it is the stream after the embedding, a sublayer or the final norm */
     int is_attention; /* it holds attention weights */
+    int is_watched;   /* ntx_watch named it, and it is no learned vector */
 } Activation;
 
 typedef struct {
