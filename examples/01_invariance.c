@@ -2,14 +2,17 @@
 
        cc -O2 examples/01_invariance.c -lm && ./a.out
 
-   A layer computes a = W x, and a norm follows it:
+   A norm brings a vector to a standard size, so that the next layer gets numbers of that size
+   whatever came before. Say that a layer computes a = W x, and one of these two norms follows it:
 
        LayerNorm:  y = (a - mean(a)) / rms(a - mean(a))        rms(a) = sqrt(mean(a^2))
        RMSNorm:    y = a / rms(a)
 
-   We change W or x in five ways, and measure how far y moves. The result is Table 1 of the RMSNorm
-   paper (Zhang and Sennrich 2019). The learned gain is left out, and so is eps. This lesson and the
-   next need no library: a norm is a few lines of C. */
+   We change W or x in five ways, and measure how far y moves. Where it does not move, the norm is
+   said to be invariant. The result is Table 1 of the RMSNorm paper (Zhang and Sennrich 2019).
+
+   A real norm also multiplies y by a learned vector, its gain, and adds a tiny number, eps, under
+   the root. We leave both out. This lesson and the next need no library. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -95,7 +98,7 @@ int main(void) {
     for (int j = 0; j < N; j++) changed.x[j] *= 10;
     print_row("scale x", &original, &changed);
 
-    changed = original; /* every row gains the same vector, so every a_i the same number */
+    changed = original; /* this adds the same number, sum(x), to every entry of a */
     for (int i = 0; i < N; i++)
         for (int j = 0; j < N; j++) changed.W[i][j] += 1;
     print_row("shift W", &original, &changed);
@@ -108,11 +111,11 @@ int main(void) {
     for (int j = 0; j < N; j++) changed.W[0][j] *= 10;
     print_row("scale one row of W", &original, &changed);
 
-    printf("\nBoth norms ignore a change of scale. They differ in one row: a shift of W.\n");
+    printf("\nBoth norms ignore the scale of W and of x. Only LayerNorm ignores a shift of W.\n");
     return 0;
 }
 
-/* Things to try
+/* Things to try. The answers are in examples/manual/answers.md.
 
    1. Scale W by -10. Predict the first row before you run it.
    2. Real norms divide by sqrt(mean(a^2) + eps). Add an eps of 1e-5, then scale W by 0.001. How

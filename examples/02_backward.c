@@ -2,12 +2,16 @@
 
        cc -O2 examples/02_backward.c -lm && ./a.out
 
-   Write dx for the gradient of a loss by x. A backward pass turns dy into dx by the chain rule.
-   The definition of a derivative gives the same numbers, slowly, one entry at a time:
+   Training needs to know how the loss would change if each number in the model changed a little.
+   Write dx for that gradient with respect to x. If a forward pass computes y from x, its backward
+   pass computes dx from dy, by the chain rule.
 
-       dx_i = (loss(x + h e_i) - loss(x - h e_i)) / 2h,   as h goes to 0
+   The definition of a derivative gives the same numbers, slowly. Move one entry of x up and down by
+   a small step h, and see what the loss does. This is called a finite difference:
 
-   We hold two backward passes of RMSNorm against that: the right one, and a tempting mistake. */
+       dx_i = (the loss at x_i + h  -  the loss at x_i - h) / 2h,   as h goes to 0
+
+   We compare it with two backward passes of RMSNorm: the right one, and a tempting mistake. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,7 +47,7 @@ static void mistaken_backward(double *dx, const double *dy, double r) {
     for (int i = 0; i < N; i++) dx[i] = r * dy[i];
 }
 
-/* Any loss will do. This one is dy . y, so that its gradient by y is the dy we choose. */
+/* Any loss will do. This one is the dot product dy . y, whose gradient is the dy we choose. */
 static double loss(const double *x, const double *dy) {
     double y[N];
     rms_norm(y, x);
@@ -101,7 +105,7 @@ int main(void) {
     return 0;
 }
 
-/* Things to try
+/* Things to try. The answers are in examples/manual/answers.md.
 
    1. Print dot(right, x). Lesson 1 tells you what it must be. What is dot(mistaken, x)?
    2. Change every `double` to `float`. How many digits are left at the best h? That is why

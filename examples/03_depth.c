@@ -2,8 +2,12 @@
 
        cc -O2 examples/03_depth.c -lm && ./a.out
 
-   A Transformer carries each token as a vector x, the residual stream. Each block has two
-   sublayers, attention and an MLP, and each adds its branch F to the stream. With N a norm:
+   A Transformer carries each token, here a character, as a vector x: the residual stream. The
+   stream starts as the token's embedding, and passes through a row of blocks, also called layers.
+   Each block has two sublayers. A sublayer computes a branch F(x) and adds it to the stream. F is
+   attention in the first, and a small network called the MLP in the second.
+
+   A placement says where the norms N go in a sublayer:
 
        Post-LN:  x <- N(x + F(x))       the stream itself is normalized
        Pre-LN:   x <- x + F(N(x))       only what the branch reads
@@ -89,16 +93,16 @@ int main(void) {
         printf("   %8.2f\n", sqrt(2 * (layer + 1) + 1));
     }
 
-    printf(
-        "\nPost-LN stays at 1. Peri-LN sums 2l + 1 unrelated vectors of size 1, the embedding\n"
-        "and two for each block, whatever the weights. Pre-LN is at the mercy of its weights.\n");
+    printf("\nPost-LN stays at 1. Peri-LN adds up 2l + 1 vectors of size 1: the embedding, and\n"
+           "two for each block. They point in unrelated directions, so their squares add, and the\n"
+           "sum has size sqrt(2l + 1). Only Pre-LN's stream grows when its weights do.\n");
     ntx_free(text);
     return 0;
 }
 
-/* Things to try
+/* Things to try. The answers are in examples/manual/answers.md.
 
    1. Weights 4 times as large make Pre-LN's stream far more than 4 times as large. Why? The MLP is
       down(swish(gate x) * up x). Set config.act = "relu", which has no gate, and predict again.
-   2. Keep the quantity "angle" instead: how many degrees a sublayer turns the stream. Under which
-      placement do the last blocks matter as much as the first? */
+   2. In `keep`, print the quantity "angle": how many degrees each block's MLP turns the stream.
+      Under which placement do the last blocks matter as much as the first? */

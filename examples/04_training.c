@@ -3,9 +3,13 @@
        cc -O2 examples/04_training.c -lm && ./a.out
 
    The model reads characters and gives each possible next one a probability. Its loss is the mean
-   of -ln(the probability it gave to the true one). A loss means little alone, so we hold it against
-   a bigram: a table of which character follows which. To beat that, a model has to look further
-   back than one character. ntx_train does the same step in one call. */
+   of -ln(the probability it gave to the true one), so lower is better. We measure it on held-out
+   text, which the model has not trained on.
+
+   A loss means little alone, so we compare it with a bigram model: a table of which character
+   follows which. To beat that, a model has to look further back than one character.
+
+   Later lessons call ntx_train, which does all of this lesson's train_step in one call. */
 #define NORMTX_IMPLEMENTATION
 #include "../normtx.h"
 #include <math.h>
@@ -48,9 +52,10 @@ static void train_step(ntx_model *model, const int32_t *text, size_t length, int
 
     /* Forward: the loss. The 1 means training, so what the backward pass needs is kept. */
     require(ntx_forward(model, &batch, 1, NULL, &error));
-    /* Backward: the gradient of that loss by every weight. */
+    /* Backward: the gradient of that loss with respect to every weight. */
     require(ntx_backward(model, &error));
-    /* Update: clip the gradient, take one step of AdamW, and clear the gradient. */
+    /* Update: shorten the gradient if it is very long, let the optimizer, AdamW, move each weight
+       against it, and set it to 0 for the next step. */
     require(ntx_update(model, learning_rate(step), NULL, &error));
 }
 
@@ -119,10 +124,10 @@ int main(void) {
     return 0;
 }
 
-/* Things to try
+/* Things to try. The answers are in examples/manual/answers.md.
 
    1. Set TIME to 1 and SEQUENCES to 256, so that the model sees one character. Where does it end?
    2. Make each target window[t], the token itself. Training is now easy. Why is the loss on
       held-out text worse than guessing?
-   3. Call ntx_forward and ntx_backward on two batches before each ntx_update. The gradients add up,
-      which is how a large batch fits in a small memory. */
+   3. Halve SEQUENCES, and call ntx_update only after every second batch. The gradients of the two
+      add up, which is how a large batch fits in a small memory. Does the result change? */

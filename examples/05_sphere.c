@@ -2,15 +2,19 @@
 
        cc -O2 examples/05_sphere.c -lm && ./a.out
 
-   nGPT (Loshchilov et al. 2024) has no norm layers. It keeps every vector that lives in the
-   stream's space on the unit sphere. With U(v) = v / |v|:
+   nGPT (Loshchilov et al. 2024) has no LayerNorm or RMSNorm. It gives length 1 to each token's
+   stream, which it calls the state h, and to every vector of weights that meets the stream. All of
+   them then lie on the unit sphere. With U(v) = v / |v|:
 
        the state, in each sublayer:    h <- U(h + alpha * (U(F(h)) - h))
        a weight vector, in each step:  w <- U(w - the optimizer's step)
 
-   Weights are [out, in]. So those vectors are the rows of a matrix that reads the stream, such as
-   the MLP's `up`, and the columns of one that writes it, such as `down`. We train nGPT and Pre-LN,
-   and print the shortest and the longest vector of each kind. */
+   So the branch F proposes a point on the sphere, and the learned alpha says how far to move to it.
+
+   A matrix has a row for each output and a column for each input. The weight vectors are therefore
+   the rows of a matrix that reads the stream, such as the MLP's `up`, and the columns of one that
+   writes to it, such as `down`. We train nGPT and Pre-LN, and print the shortest and the longest
+   vector of each kind. */
 #define NORMTX_IMPLEMENTATION
 #include "../normtx.h"
 #include <math.h>
@@ -93,10 +97,11 @@ int main(void) {
     return 0;
 }
 
-/* Things to try
+/* Things to try. The answers are in examples/manual/answers.md.
 
    1. Is nGPT's `up` moving at all? Copy its first row at step 0, and print the dot product with
       that copy: the cosine of the angle it has turned.
-   2. With unit vectors every logit is a cosine, times a learned scale s_z. Add "s_z_form=fixed" to
-      the settings, so that the logits stay in [-1, 1]. The loss can now never fall below
-      ln(1 + (vocab - 1) e^-2). Why? Then add "s_z_init=8". */
+   2. A logit is the model's score for one possible next character. With unit vectors it is a
+      cosine, times a learned scale s_z. Add "s_z_form=fixed" to the settings, so that s_z stays
+      at 1. The loss can now never fall below ln(1 + (vocab - 1) e^-2). Why? Then add "s_z_init=8",
+      which fixes it at 8. */

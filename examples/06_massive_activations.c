@@ -10,8 +10,8 @@
        Pre-LN:   x <- x + F(N(x))
        Peri-LN:  x <- x + N(F(N(x)))
 
-   We train both at four rates, and find the largest entry anywhere in the stream. It matters
-   because large models often run in 16-bit floats, and FP16 has no number above 65504. */
+   We train both at four learning rates (lr), and find the largest entry anywhere in the stream. It
+   matters because large models often run in FP16, a 16-bit float with no number above 65504. */
 #define NORMTX_IMPLEMENTATION
 #include "../normtx.h"
 #include <math.h>
@@ -87,10 +87,11 @@ int main(void) {
     return 0;
 }
 
-/* Things to try
+/* Things to try. The answers are in examples/manual/answers.md.
 
    1. Peri-LN's stream can still grow, through the learned gains of its norms. Freeze them at 1, by
       adding "freeze=*.gain" to the settings. No entry of N(v) then exceeds sqrt(width). What bound
       does that put on the stream?
-   2. Weight decay does push back. Add "weight_decay=1", and then "weight_decay=0".
+   2. Weight decay shrinks every matrix a little in each step, so it does push back. It is 0.1 here.
+      Add "weight_decay=1" to the settings, and then "weight_decay=0".
    3. Print `place` beside each largest entry. In which sublayer does the growth begin? */

@@ -3,8 +3,8 @@
        cc -O2 examples/07_placement.c -lm && ./a.out
 
    Peri-LN's stream is a sum of k unrelated vectors of size 1, so its size is sqrt(k) (lesson 3).
-   Here is an idea: weigh the stream and each update so that the size stays 1, as under Post-LN, but
-   with no norm in the gradient's way. For the update that makes it k vectors:
+   Here is an idea: take a weighted sum of the stream and the update, so that the size stays 1. That
+   is like Post-LN, but with no norm in the gradient's way. When the update is the k-th vector:
 
        x <- sqrt(1 - w) x + sqrt(w) N(F(N(x))),   w = 1 / k
 
@@ -18,8 +18,8 @@
 enum { SEED = 1, STEPS = 100, LAYERS = 4, TIME = 32 };
 
 /* The placement. It runs once for each sublayer, when the model is created, and computes nothing:
-   each call records an op. The library replays the ops forwards and backwards, so there is no
-   backward pass to write. "in" and "out" name the two norms' gains. */
+   each call only records an operation. The library replays those forwards and backwards, so there
+   is no backward pass to write. "in" and "out" name the two norms' gains. */
 static ntx_tensor averaged(ntx_block *b, ntx_tensor x) {
     const int k = 2 * b->layer + b->is_mlp + 2; /* the embedding, earlier updates, and this one */
     const double w = 1.0 / k;
@@ -90,15 +90,16 @@ int main(void) {
     }
 
     printf(
-        "\nThe stream is smaller, as planned, but the loss is Peri-LN's. Ours is Peri-LN's stream\n"
-        "divided by sqrt(k), and only norms read it, which ignore scale: it is the same model.\n");
+        "\nThe stream is smaller, as planned, but the loss is Peri-LN's. Our stream is Peri-LN's\n"
+        "divided by sqrt(k). Only norms read it, and they ignore scale, so the model is the "
+        "same.\n");
     ntx_destroy(ours);
     ntx_destroy(peri);
     ntx_free(text);
     return 0;
 }
 
-/* Things to try
+/* Things to try. The answers are in examples/manual/answers.md.
 
    1. Make w a constant, such as 0.2. Now older updates fade, and the model is a different one. Is
       it better? One seed at one rate cannot say: build/compare sweeps both, and

@@ -5,13 +5,15 @@
 
 # lesson NAME: builds it and runs it from the project's root, with its output in `out`.
 # To compile the header for each would be slow, so they link the library that the programs use.
+# A second argument is a sed script that shortens the lesson.
 lesson() {
-    program=$(pwd)/lesson
+    here=$(pwd)
+    sed "${2:-}" "$ROOT/examples/$1.c" >lesson.c
     (
         cd "$ROOT" || exit
-        sh -c "$(cat "$BUILD/flags")"' -DNTX__IMPLEMENTED "$@"' cc \
-            "examples/$1.c" "$BUILD/normtx.o" -lm -o "$program"
-        "$program"
+        sh -c "$(cat "$BUILD/flags")"' -DNTX__IMPLEMENTED -Iexamples "$@"' cc \
+            "$here/lesson.c" "$BUILD/normtx.o" -lm -o "$here/lesson"
+        "$here/lesson"
     ) >out 2>err
     cat out
 }
@@ -83,7 +85,18 @@ the_averaged_placement_is_peri_ln_rescaled() {
     rows 1 '$1 == 100' '$2 < 2.5'
 }
 
+# Columns: the run's name, which this adds; step, loss, likeness; the gradient at blocks 1 to 8.
+post_ln_collapses_without_warm_up() {
+    lesson 08_warmup 's/STEPS = 300/STEPS = 100/'
+    awk '/steps of warm-up/ { run = $1 $3 } $1 ~ /^[0-9]+$/ { print run, $0 }' out >named
+    mv named out
+    rows 3 '$2 == 0' '$4 < 0.5 && $5 > $12 / 3 && $5 < $12 * 3'
+    rows 1 '$1 == "post,0" && $2 == 100' '$3 > 3 && $4 > 0.99 && $5 < $12 / 100'
+    rows 2 '$1 != "post,0" && $2 == 100' '$3 < 2.85 && $4 < 0.9 && $5 > $12 / 3'
+}
+
 run_tests only_layernorm_ignores_a_shift_of_the_weights \
     finite_differences_tell_the_right_pass_from_the_wrong only_pre_ln_grows_with_its_weights \
     training_goes_from_guessing_to_below_the_bigram ngpt_learns_on_the_sphere \
-    a_high_rate_makes_only_pre_ln_massive the_averaged_placement_is_peri_ln_rescaled
+    a_high_rate_makes_only_pre_ln_massive the_averaged_placement_is_peri_ln_rescaled \
+    post_ln_collapses_without_warm_up
