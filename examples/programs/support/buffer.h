@@ -11,6 +11,7 @@ typedef struct {
     size_t room;   /* bytes allocated */
 } Buffer;
 
+void add_bytes(Buffer *buffer, const char *bytes, size_t size); /* they may include NULs */
 LIKE_PRINTF(2) void add_text(Buffer *buffer, const char *format, ...);
 
 #endif

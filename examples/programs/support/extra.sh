@@ -106,4 +106,5 @@ for file in "$@"; do
         echo "}"
     } >"$folder/$n.c"
 done
+mv "$work/all" "$folder/sources" # the text of the EXTRA files, for compare's checksum
 mv "$work/list" "$folder/list.c"

@@ -1,13 +1,9 @@
 #include "history.h"
 
-#include "catalog.h"
+#include "earlier.h"
 #include "outputs.h"
 
-enum { COMMAS = 4, ROW_ROOM = 1024, MEAN_STEPS = 20 };
-
-double running_mean(double mean, double loss, int step) {
-    return is_finite(mean) ? mean + (loss - mean) / fmin(step, MEAN_STEPS) : loss;
-}
+enum { COMMAS = 4, ROW_ROOM = 1024 };
 
 /* ---- Reading the rows that are there ---- */
 
@@ -32,70 +28,86 @@ static int read_row(FILE *file, Row *row) {
     return 0;
 }
 
-/* How a file of rows stands to a checkpoint */
+/* How the rows of a file stand to a saved run */
 typedef struct {
-    int last_row;    /* the step of its last row, or 0 */
-    int step;        /* the checkpoint's */
-    int is_its;      /* the rows up to that step are those of the checkpoint's run */
-    int is_finished; /* they go on to that run's last step */
+    int last_step;   /* that of the last row, or 0 if there is none */
+    int is_its;      /* the rows up to the run's step are that run's */
+    int is_finished; /* they go on to the last step that it planned */
 } Match;
 
 /* The file has six decimals. Release 1.1.0 noted no step_loss, so there the mean has to do. */
-static int agrees(Note note, double loss, double mean) {
-    const double gap = is_finite(note.step_loss) ? note.step_loss - loss : note.train_loss - mean;
+static int same_losses(Note saved, Note rows) {
+    const double gap = is_finite(saved.step_loss) ? saved.step_loss - rows.step_loss
+                                                  : saved.train_loss - rows.train_loss;
     return is_finite(gap) && fabs(gap) < 1e-6;
 }
 
-static Match match(const char *path, const char *checkpoint) {
-    Match found = {.step = step_of_checkpoint(checkpoint)};
+static Match match(const char *path, SavedRun run) {
+    Match found = {0};
     FILE *file = open_file(path, "rb");
     if (!file) return found;
-    ntx_model *model = found.step < 0 ? NULL : ntx_load(checkpoint, NTX_WEIGHTS, catalog(), NULL);
-    found.is_its = found.step == 0;
-
-    double mean = (double)NAN;
+    Note rows = note_for(0);
     Row row;
     while (read_row(file, &row)) {
-        mean = running_mean(mean, row.loss, row.step);
-        if (model && row.step == found.step) found.is_its = agrees(note_of(model), row.loss, mean);
-        found.last_row = row.step;
+        note_step(&rows, row.step, row.loss);
+        if (row.step == run.step) found.is_its = same_losses(run.note, rows);
+        found.last_step = row.step;
     }
-    found.is_finished = found.last_row >= planned_steps_of_checkpoint(checkpoint);
-    ntx_destroy(model);
     fclose(file);
+    found.is_finished = found.last_step >= run.steps;
     return found;
+}
+
+static int last_step_in(const char *path) {
+    return match(path, (SavedRun){.step = -1}).last_step;
 }
 
 /* ---- Choosing the file ---- */
 
-/* Whether the file's rows are those of an unfinished run whose checkpoint this run replaces */
-static int goes_with_replaced_run(const char *path, const Saving *saving) {
-    const Match replaced = match(path, saving->now.last);
-    return !saving->is_aside && replaced.step > 0 && replaced.is_its && !replaced.is_finished;
-}
-
-/* A run that resumes from an early checkpoint finds rows after that step. If they are what remains
-   of a run that lives on under another name, this run must not replace them. */
-static void check_own_rows(const char *path, const char *resumed, const Saving *saving) {
+/* A resumed run takes up only its own rows. It may find more after its step. If those belong to a
+   run that lives on under another name, as when NAME.best is resumed, they must stay. */
+static void check_own_rows(const char *path, SavedRun resumed, const Saving *saving) {
     const Match own = match(path, resumed);
     if (!own.is_its)
         quit(WRONG_CALL,
              "%s does not have the rows of this run up to step %d; choose another --csv", path,
-             own.step);
-    const int lives_on = own.is_finished || is_a_best(resumed);
-    const int is_replaced = saving->continues_in_place || match(path, saving->out.last).is_its;
-    if (own.last_row > own.step && lives_on && !is_replaced)
+             resumed.step);
+    const int lives_on = own.is_finished || is_finite(resumed.note.val_loss);
+    const int is_replaced =
+        saving->continues_in_place || match(path, saved_run(saving->out.last)).is_its;
+    if (own.last_step > resumed.step && lives_on && !is_replaced)
         quit(WRONG_CALL,
              "%s goes on to step %d, and resuming from step %d would cut it; choose another --csv",
-             path, own.last_row, own.step);
+             path, own.last_step, resumed.step);
 }
 
-/* Writes the heading, and then the rows of `from` up to a step. */
-static void start_file(const char *path, const char *from, int step) {
-    FILE *old = step > 0 ? open_file(from, "rb") : NULL;
+/* The file that has the rows of the resumed run so far, or NULL if they start here */
+static const char *find_own_rows(const char *path, const char *aside, SavedRun resumed,
+                                 const Saving *saving) {
+    if (resumed.step <= 0) return NULL;
+    const char *own = match(aside, resumed).is_its ? aside : path;
+    if (!last_step_in(own)) return NULL;
+    check_own_rows(own, resumed, saving);
+    return own;
+}
+
+/* Whether the run may write to --csv itself. The rows there must be unfinished, and be either this
+   run's or those of the checkpoint that this run replaces. */
+static int may_write_in_place(const char *path, const char *own, SavedRun resumed,
+                              const Saving *saving) {
+    if (!last_step_in(path)) return 1;
+    const Match rows = match(path, own ? resumed : saved_run(saving->now.last));
+    if (!rows.is_its || rows.is_finished) return 0;
+    if (!own) return 1;
+    return own == path && (rows.last_step == resumed.step || saving->continues_in_place);
+}
+
+/* Writes the heading, and then the rows of `own` up to a step. */
+static void start_file(const char *path, const char *own, int step) {
     Draft draft;
     FILE *file = begin_file(&draft, path);
     fprintf(file, "%s\n", HISTORY_FILE.begins);
+    FILE *old = own ? open_file(own, "rb") : NULL;
     if (old) {
         Row row;
         while (read_row(old, &row) && row.step <= step) fputs(row.text, file);
@@ -104,30 +116,29 @@ static void start_file(const char *path, const char *from, int step) {
     end_file(&draft);
 }
 
-static void choose_file(History *history, const char *resumed, const Saving *saving) {
+static void keep_other_rows(const char *path) {
+    const int last_step = last_step_in(path);
+    if (last_step) keep_earlier(path, &HISTORY_FILE, last_step);
+}
+
+static void prepare_file(History *history, SavedRun resumed, const Saving *saving) {
     const char *path = history->path;
     char aside[PATH_ROOM];
     unfinished_name(aside, path);
     claim_file(aside, &HISTORY_FILE);
+    const char *own = find_own_rows(path, aside, resumed, saving);
+    const int in_place = may_write_in_place(path, own, resumed, saving);
 
-    const int step = resumed ? step_of_checkpoint(resumed) : 0;
-    const char *from = path;
-    int in_place = match(path, "").last_row == 0;
-    if (step > 0 && match(aside, resumed).is_its) {
-        from = aside;
-    } else if (step > 0 && !in_place) {
-        check_own_rows(path, resumed, saving);
-        const Match own = match(path, resumed);
-        in_place = !own.is_finished && (own.last_row == step || saving->continues_in_place);
-    } else if (!in_place) {
-        in_place = goes_with_replaced_run(path, saving);
-    }
-
-    if (!in_place) snprintf(history->now, sizeof history->now, "%s", aside);
-    start_file(history->now, from, step);
-    if (in_place && from == aside) remove_file(aside);
-    if (!in_place)
+    if (own != aside) keep_other_rows(aside);
+    if (in_place) {
+        if (own != path) keep_other_rows(path);
+        start_file(path, own, resumed.step);
+        remove_file(aside);
+    } else {
+        snprintf(history->now, sizeof history->now, "%s", aside);
+        start_file(aside, own, resumed.step);
         notice("the rows in %s stay until this run finishes; until then it writes %s", path, aside);
+    }
 }
 
 void open_history(History *history, const char *path, const char *resumed, const Saving *saving) {
@@ -136,7 +147,7 @@ void open_history(History *history, const char *path, const char *resumed, const
     claim_file(path, &HISTORY_FILE);
     snprintf(history->now, sizeof history->now, "%s", path);
     const int is_stream = is_device(path);
-    if (!is_stream) choose_file(history, resumed, saving);
+    if (!is_stream) prepare_file(history, saved_run(resumed ? resumed : ""), saving);
     history->file = open_file(history->now, "ab");
     if (!history->file) quit(FAILURE, "cannot write %s: %s", history->now, strerror(errno));
     if (is_stream) fprintf(history->file, "%s\n", HISTORY_FILE.begins);

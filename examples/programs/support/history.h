@@ -1,8 +1,8 @@
 /* The file of train's --csv, which has a row for each step.
 
-   Rows that are already there are never cut, except those that a kill left after the checkpoint
-   that is being resumed. Otherwise the run writes to NAME.unfinished.csv, which replaces NAME.csv
-   when the run has finished. */
+   A resumed run adds to its own rows, and drops those that a kill left after its checkpoint. Where
+   the file holds a finished run, or rows of unknown origin, the run writes to NAME.unfinished.csv,
+   which replaces NAME.csv when the run has finished. */
 #ifndef HISTORY_H
 #define HISTORY_H
 
@@ -28,8 +28,5 @@ void flush_history(History *history);
 
 /* Returns whether all of it was written. If so, a finished run's file takes its name. */
 int close_history(History *history, int finished);
-
-/* The training loss that a run reports: a running mean of about 20 steps, after one more */
-double running_mean(double mean, double loss, int step);
 
 #endif

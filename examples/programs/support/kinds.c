@@ -24,13 +24,12 @@ static size_t header_length(FILE *file) {
     return length <= LONGEST_HEADER ? (size_t)length : 0;
 }
 
-/* For free. It is empty if the file cannot be read. */
-static char *heading_of(const char *path, int *is_safetensors) {
+char *heading_of(const char *path, int *is_safetensors) {
     FILE *file = is_special(path) ? NULL : open_file(path, "rb");
     const size_t header = file ? header_length(file) : 0;
     const size_t length = header ? header : TEXT_HEADING;
     char *heading = zeroed(length + 1, 1);
-    *is_safetensors = header > 0;
+    if (is_safetensors) *is_safetensors = header > 0;
     if (!file) return heading;
     if (header || fseek(file, 0, SEEK_SET) == 0) heading[fread(heading, 1, length, file)] = 0;
     fclose(file);
@@ -46,29 +45,4 @@ int is_of_kind(const char *path, const Kind *kind) {
     const int matches = starts_with(text, kind->begins) && (!kind->has || strstr(text, kind->has));
     free(heading);
     return has_format && matches;
-}
-
-/* The whole number that a checkpoint's metadata has under a key in quotes, or -1 */
-static int number_under(const char *path, const char *key) {
-    int is_safetensors = 0;
-    char *header = heading_of(path, &is_safetensors);
-    const char *at = strstr(header, key);
-    const char *value = at ? strchr(at + strlen(key), '"') : NULL;
-    const int number = value ? (int)strtol(value + 1, NULL, 10) : -1;
-    free(header);
-    return number;
-}
-
-int step_of_checkpoint(const char *path) {
-    return number_under(path, "\"train.step\"");
-}
-
-int planned_steps_of_checkpoint(const char *path) {
-    return number_under(path, "\"train.steps\"");
-}
-
-int is_unfinished(const char *path) {
-    static const Kind marked = {"a marked checkpoint", "{", UNFINISHED_MARK};
-    const int step = step_of_checkpoint(path);
-    return step >= 0 ? step < planned_steps_of_checkpoint(path) : is_of_kind(path, &marked);
 }

@@ -26,16 +26,8 @@ extern const Kind INSPECTION_PAGE; /* inspect's */
 
 int is_of_kind(const char *path, const Kind *kind);
 
-/* The step that a checkpoint's run has reached, or -1 if it was saved without its training state */
-int step_of_checkpoint(const char *path);
-
-/* Its setting `steps`, or -1 */
-int planned_steps_of_checkpoint(const char *path);
-
-/* Whether the file is the checkpoint of a run that stopped before its last step */
-int is_unfinished(const char *path);
-
-/* A checkpoint without its training state has no step, so it has this in its note instead. */
-#define UNFINISHED_MARK " unfinished=1"
+/* A file's heading, for free; it is empty if the file cannot be read. `is_safetensors` may be
+   NULL. */
+char *heading_of(const char *path, int *is_safetensors);
 
 #endif

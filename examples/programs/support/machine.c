@@ -1,5 +1,7 @@
 #include "machine.h"
 
+#include <dirent.h>
+
 #ifdef _OPENMP
 #include <omp.h>
 #endif
@@ -45,6 +47,27 @@ static double memory_of_group(const char *folder) {
     return number_in(folder, "memory.max", 0) + number_in(folder, "memory.limit_in_bytes", 0);
 }
 
+/* Whether a list such as "cpu,cpuacct" has the first name of another */
+static int has_first_of(const char *list, const char *other) {
+    char padded[GROUP_ROOM] = "";
+    char name[GROUP_ROOM] = "";
+    append(padded, sizeof padded, ",%s,", list);
+    append(name, sizeof name, ",%.*s,", (int)strcspn(other, ","), other);
+    return strstr(padded, name) != NULL;
+}
+
+/* Version 2 has one tree, at the top. Version 1 has a folder for each set of controllers, named by
+   a list of them in any order. */
+static void find_tree(char tree[GROUP_ROOM], const char *root, const char *controllers) {
+    snprintf(tree, GROUP_ROOM, "%s/sys/fs/cgroup/", root);
+    DIR *top = *controllers ? opendir(tree) : NULL;
+    if (!top) return;
+    const struct dirent *entry = readdir(top);
+    while (entry && !has_first_of(entry->d_name, controllers)) entry = readdir(top);
+    append(tree, GROUP_ROOM, "%s", entry ? entry->d_name : controllers);
+    closedir(top);
+}
+
 /* Each line of /proc/self/cgroup is "id:controllers:/group", with no controllers in version 2.
    The limits of a group and of all above it hold. */
 static double tightest_limit(const char *root, double (*limit_of)(const char *folder)) {
@@ -59,10 +82,12 @@ static double tightest_limit(const char *root, double (*limit_of)(const char *fo
         if (!group) continue;
         *group++ = 0;
         group[strcspn(group, "\n")] = 0;
+        char tree[GROUP_ROOM];
+        find_tree(tree, root, controllers);
         for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
             char folder[GROUP_ROOM] = "";
             *end = 0;
-            append(folder, sizeof folder, "%s/sys/fs/cgroup/%s%s", root, controllers, group);
+            append(folder, sizeof folder, "%s%s", tree, group);
             limit = tighter(limit, limit_of(folder));
         }
     }

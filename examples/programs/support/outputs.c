@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #define LOCK_ENDING ".normtx-lock"
+#define UNFINISHED ".unfinished"
 
 typedef struct {
     char *path;       /* NULL for standard input */
@@ -139,18 +140,26 @@ void claim_output(const char *path, const char *what) {
 
 /* ---- Names ---- */
 
-int stem_length(const char *path) {
+const char *ending_of(const char *path) {
     static const char *const endings[] = {".best.safetensors", ".safetensors", ".best", ".csv"};
     for (int i = 0; i < COUNT(endings); i++)
-        if (ends_with(path, endings[i])) return (int)(strlen(path) - strlen(endings[i]));
-    return (int)strlen(path);
+        if (ends_with(path, endings[i])) return endings[i];
+    return "";
+}
+
+static int stem_length(const char *path) {
+    return (int)(strlen(path) - strlen(ending_of(path)));
+}
+
+void run_name(char name[PATH_ROOM], const char *path) {
+    snprintf(name, PATH_ROOM, "%.*s", stem_length(path), path);
+    if (ends_with(name, UNFINISHED)) name[strlen(name) - strlen(UNFINISHED)] = 0;
 }
 
 /* It lies beside a link's target, since a file cannot be renamed from one disk to another. */
 void unfinished_name(char name[PATH_ROOM], const char *path) {
     char target[PATH_ROOM];
     follow_links(target, path);
-    const int stem = stem_length(target);
     name[0] = 0;
-    append(name, PATH_ROOM, "%.*s.unfinished%s", stem, target, target + stem);
+    append(name, PATH_ROOM, "%.*s" UNFINISHED "%s", stem_length(target), target, ending_of(target));
 }

@@ -44,8 +44,9 @@ void release_claims(void);
    m.unfinished.csv for m.csv, or m.unfinished.best.safetensors for m.best.safetensors. */
 void unfinished_name(char name[PATH_ROOM], const char *path);
 
-/* The length of a path without an ending such as .csv, .safetensors or .best.safetensors */
-int stem_length(const char *path);
+/* The two ends of such a name: "m", and ".best.safetensors" or "" */
+void run_name(char name[PATH_ROOM], const char *path);
+const char *ending_of(const char *path);
 
 void claim_output(const char *path, const char *what);
 

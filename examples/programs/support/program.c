@@ -68,12 +68,16 @@ void *zeroed(size_t count, size_t size) {
     return block;
 }
 
+void *resized(void *block, size_t bytes) {
+    void *moved = realloc(block, bytes);
+    if (!moved) quit(FAILURE, "out of memory: %.0f bytes are needed", (double)bytes);
+    return moved;
+}
+
 /* The array doubles whenever the count reaches a power of two. */
 void *grown(void *array, int count, size_t size) {
     if (count & (count - 1)) return array;
-    void *larger = realloc(array, (count ? 2 * (size_t)count : 1) * size);
-    if (!larger) quit(FAILURE, "out of memory for %d entries", count);
-    return larger;
+    return resized(array, (count ? 2 * (size_t)count : 1) * size);
 }
 
 int is_finite(double x) {

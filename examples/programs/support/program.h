@@ -63,9 +63,10 @@ char *copy_of(const char *text); /* for free */
 /* Appends to a string in a buffer of `room` bytes, as much as fits. */
 LIKE_PRINTF(3) void append(char *text, size_t room, const char *format, ...);
 
-/* Memory for free. Both quit if there is none. `grown` makes room for entry number `count` of an
+/* Memory for free. All quit if there is none. `grown` makes room for entry number `count` of an
    array that starts as NULL and grows one entry at a time. */
 void *zeroed(size_t count, size_t size);
+void *resized(void *block, size_t bytes);
 void *grown(void *array, int count, size_t size);
 
 int is_finite(double x); /* unlike isfinite, this survives -Ofast */

@@ -1,49 +1,9 @@
 #include "saving.h"
 
-#include "catalog.h"
+#include "earlier.h"
 #include "outputs.h"
 
 #define SUFFIX ".safetensors"
-
-/* ---- The note ---- */
-
-static double number_after(const char *note, const char *key) {
-    const char *at = strstr(note, key);
-    return at ? strtod(at + strlen(key), NULL) : (double)NAN;
-}
-
-Note note_of(const ntx_model *model) {
-    const char *saved = ntx_about(model).config->note;
-    Note note = {.train_loss = number_after(saved, " train_loss="),
-                 .step_loss = number_after(saved, " step_loss="),
-                 .val_loss = number_after(saved, " val_loss=")};
-    if (starts_with(saved, "text=")) append(note.text, sizeof note.text, "%.16s", saved + 5);
-    return note;
-}
-
-Note note_for(uint64_t fingerprint) {
-    Note note = {"", (double)NAN, (double)NAN, (double)NAN};
-    append(note.text, sizeof note.text, "%08x%08x", (unsigned)(fingerprint >> 32),
-           (unsigned)(fingerprint & 0xFFFFFFFFU));
-    return note;
-}
-
-static int has_finished(const ntx_model *model) {
-    return ntx_about(model).step >= ntx_about(model).config->steps;
-}
-
-static int put_note(ntx_model *model, Note note, int what, ntx_error *error) {
-    ntx_config config = *ntx_about(model).config;
-    char *text = config.note;
-    snprintf(text, sizeof config.note, "text=%s train_loss=%.17g", note.text, note.train_loss);
-    if (is_finite(note.step_loss))
-        append(text, sizeof config.note, " step_loss=%.6f", note.step_loss);
-    if (is_finite(note.val_loss))
-        append(text, sizeof config.note, " val_loss=%.17g", note.val_loss);
-    if (what == NTX_WEIGHTS && !has_finished(model))
-        append(text, sizeof config.note, UNFINISHED_MARK);
-    return ntx_configure(model, &config, error);
-}
 
 /* ---- Names ---- */
 
@@ -79,20 +39,12 @@ static CheckpointNames free_names(const char *stem, const char *suffix) {
     }
 }
 
-/* The name of the run that a checkpoint belongs to: "m" for m.unfinished.best.safetensors */
-static void run_name(char name[PATH_ROOM], const char *path) {
-    snprintf(name, PATH_ROOM, "%.*s", stem_length(path), path);
-    if (ends_with(name, ".unfinished")) name[strlen(name) - strlen(".unfinished")] = 0;
-}
-
-int is_a_best(const char *path) {
+/* Whether a run keeps its best model in this file. A copy under another name is just a model. */
+static int is_a_best(const char *path) {
     char target[PATH_ROOM];
     follow_links(target, path);
-    if (!strstr(base_name(path), ".best") && !strstr(base_name(target), ".best")) return 0;
-    ntx_model *model = ntx_load(path, NTX_WEIGHTS, catalog(), NULL);
-    const int is_best = model && is_finite(note_of(model).val_loss);
-    ntx_destroy(model);
-    return is_best;
+    const int has_the_name = strstr(ending_of(path), ".best") || strstr(ending_of(target), ".best");
+    return has_the_name && is_finite(saved_run(path).note.val_loss);
 }
 
 static CheckpointNames claim_names(const SavingOptions *options) {
@@ -116,7 +68,7 @@ static CheckpointNames claim_names(const SavingOptions *options) {
         return names;
     } else {
         run_name(name, resumed);
-        append(name, sizeof name, "%s", resumed + stem_length(resumed));
+        append(name, sizeof name, "%s", ending_of(resumed));
     }
     claim_file(name, &CHECKPOINT_FILE);
     return names_for(name);
@@ -130,16 +82,18 @@ static int has_content(const char *path) {
 
 /* A best model with no main checkpoint beside it is what someone chose to keep of a run. */
 static int holds_finished_run(const CheckpointNames *names) {
-    return has_content(names->last) ? !is_unfinished(names->last) : has_content(names->best);
+    return has_content(names->last) ? !saved_run(names->last).is_unfinished
+                                    : has_content(names->best);
 }
 
 /* A script that stops a run and resumes it names --out both times, so that name stands for the
    latest run to use it. Only a --steps of its own shows that the finished run is to be extended. */
 void checkpoint_to_resume(char chosen[PATH_ROOM], const char *path, int steps) {
+    const SavedRun named = saved_run(path);
     unfinished_name(chosen, path);
-    int takes_it = is_of_kind(chosen, &CHECKPOINT_FILE) && !is_unfinished(path) && !is_a_best(path);
-    if (takes_it && has_content(path) && steps > step_of_checkpoint(path))
-        takes_it = steps == planned_steps_of_checkpoint(chosen);
+    int takes_it = is_of_kind(chosen, &CHECKPOINT_FILE) && !named.is_unfinished && !is_a_best(path);
+    if (takes_it && has_content(path) && steps > named.step)
+        takes_it = steps == saved_run(chosen).steps;
     if (takes_it) notice("a later run with --out %s did not finish; resuming %s", path, chosen);
     else snprintf(chosen, PATH_ROOM, "%s", path);
 }
@@ -148,7 +102,7 @@ void checkpoint_to_resume(char chosen[PATH_ROOM], const char *path, int steps) {
    unless the seed and the learning rate too say otherwise. */
 static void find_own_best(Saving *saving, const CheckpointNames *names, const char *resumed,
                           const ntx_model *model, Note note) {
-    ntx_model *best = ntx_load(names->best, NTX_WEIGHTS, catalog(), NULL);
+    ntx_model *best = ntx_load(names->best, NTX_WEIGHTS, ntx_about(model).config->catalog, NULL);
     if (!best) return;
     const Note its = note_of(best);
     const ntx_config *now = ntx_about(model).config;
@@ -180,7 +134,7 @@ void plan_saving(Saving *saving, SavingOptions options, const ntx_model *model, 
     saving->now = saving->is_aside ? aside : saving->out;
     saving->continues_in_place = resumed && same_file(resumed, saving->now.last);
     if (resumed) find_own_best(saving, was_aside ? &aside : &saving->out, resumed, model, note);
-    if (saving->is_aside && !was_aside)
+    if (saving->is_aside && !was_aside && !has_finished(model))
         notice("the finished run at %s stays until this one finishes; until then this one saves to "
                "%s",
                saving->out.last, aside.last);
@@ -188,19 +142,11 @@ void plan_saving(Saving *saving, SavingOptions options, const ntx_model *model, 
 
 /* ---- Taking over from an earlier run ---- */
 
-/* Moves an interrupted run's checkpoints out of the way, to NAME.step-N. */
-static void keep_under_its_step(const CheckpointNames *names) {
-    char stem[PATH_ROOM];
-    char target[PATH_ROOM];
-    follow_links(target, names->last);
-    const int step = step_of_checkpoint(target);
-    run_name(stem, target);
-    append(stem, sizeof stem, ".step-%d", step);
-    const CheckpointNames kept = free_names(stem, suffix_of(target));
-    move_file(target, kept.last);
-    follow_links(target, names->best);
-    if (exists(target)) move_file(target, kept.best);
-    notice("%s held step %d of an earlier run, which is now in %s", names->last, step, kept.last);
+static void keep_run(const Saving *saving, const CheckpointNames *names) {
+    const SavedRun run = saved_run(names->last);
+    const int step = run.is_unfinished && run.step >= 0 ? run.step : NEVER_OVERTAKEN;
+    keep_earlier(names->last, &CHECKPOINT_FILE, step);
+    if (!same(names->best, saving->best_from)) keep_earlier(names->best, &CHECKPOINT_FILE, step);
 }
 
 static void remove_other_best(const char *path) {
@@ -211,8 +157,8 @@ static void remove_other_best(const char *path) {
     else notice("%s is another run's, and cannot be removed", path);
 }
 
-static int copy_best(const Saving *saving, ntx_error *error) {
-    ntx_model *best = ntx_load(saving->best_from, saving->what, catalog(), error);
+static int copy_best(const Saving *saving, const ntx_catalog *catalog, ntx_error *error) {
+    ntx_model *best = ntx_load(saving->best_from, saving->what, catalog, error);
     const int copied = best && ntx_save(best, saving->now.best, saving->what, error);
     ntx_destroy(best);
     return copied;
@@ -223,16 +169,14 @@ static int copy_best(const Saving *saving, ntx_error *error) {
 static int save_first(Saving *saving, const ntx_model *model, ntx_error *error) {
     const CheckpointNames *now = &saving->now;
     const CheckpointNames aside = unfinished_names(&saving->out);
-    const int is_further = step_of_checkpoint(now->last) > ntx_about(model).step;
-    if (is_further && !saving->continues_in_place) {
-        keep_under_its_step(now);
-        if (same(saving->best_from, now->best)) saving->best_loss = (double)NAN;
-    }
-    if (!saving->is_aside && has_content(aside.last)) keep_under_its_step(&aside);
+    const int is_further = saved_run(now->last).step > ntx_about(model).step;
+    if (is_further && !saving->continues_in_place) keep_run(saving, now);
+    if (!saving->is_aside && has_content(aside.last)) keep_run(saving, &aside);
     if (!ntx_save(model, now->last, saving->what, error)) return 0;
 
     if (!is_finite(saving->best_loss)) remove_other_best(now->best);
-    else if (!same(saving->best_from, now->best)) return copy_best(saving, error);
+    else if (!same(saving->best_from, now->best))
+        return copy_best(saving, ntx_about(model).config->catalog, error);
     return 1;
 }
 
@@ -241,12 +185,15 @@ static int save_first(Saving *saving, const ntx_model *model, ntx_error *error) 
 int save_last(Saving *saving, ntx_model *model, Note note, ntx_error *error) {
     note.val_loss = (double)NAN;
     if (!put_note(model, note, saving->what, error)) return 0;
-    if (!*saving->now.last) return 1;
-    const int saved = saving->saved_step < 0
-                          ? save_first(saving, model, error)
-                          : ntx_save(model, saving->now.last, saving->what, error);
-    if (saved) saving->saved_step = ntx_about(model).step;
-    return saved;
+    if (*saving->now.last) {
+        const int saved = saving->saved_step < 0
+                              ? save_first(saving, model, error)
+                              : ntx_save(model, saving->now.last, saving->what, error);
+        if (!saved) return 0;
+        saving->saved_step = ntx_about(model).step;
+    }
+    drop_earlier(ntx_about(model).step, has_finished(model));
+    return 1;
 }
 
 /* The main checkpoint is saved first, so that the two names never hold two runs. */

@@ -6,18 +6,7 @@
 #define SAVING_H
 
 #include "files.h"
-
-/* What a run keeps in a checkpoint's note. Only the best checkpoint has a validation loss, so the
-   main one has the same bytes however often the run was evaluated. */
-typedef struct {
-    char text[32];     /* the fingerprint of its data, in 16 hexadecimal digits; may be empty */
-    double train_loss; /* a running mean; NaN before the first step */
-    double step_loss;  /* the latest step's alone, by which the run knows its own CSV; or NaN */
-    double val_loss;   /* NaN but in a best checkpoint */
-} Note;
-
-Note note_of(const ntx_model *model);
-Note note_for(uint64_t fingerprint); /* of a run that has taken no step */
+#include "note.h"
 
 typedef struct {
     const char *out;          /* --out: a path, "none", or NULL for a free name */
@@ -56,8 +45,5 @@ void end_saving(Saving *saving, const ntx_model *model);
 /* The file that `--resume path` means: the unfinished run beside it, if that is the one to go on
    with. `steps` is the value of --steps, or 0. */
 void checkpoint_to_resume(char chosen[PATH_ROOM], const char *path, int steps);
-
-/* Whether a run keeps its best model in this file */
-int is_a_best(const char *path);
 
 #endif

@@ -1,6 +1,5 @@
 #include "start.h"
 
-#include "kinds.h"
 #include "models.h"
 #include "saving.h"
 #include "settings.h"
@@ -94,7 +93,7 @@ static void check_same_data(const Command *command, const ntx_model *model, cons
 
 static ntx_model *resume(const Command *command, const char *path, Corpus *corpus) {
     ntx_model *model = open_model(path, NTX_TRAINING);
-    if (step_of_checkpoint(path) < 0)
+    if (saved_run(path).step < 0)
         quit(WRONG_CALL,
              "%s has only weights, without the optimizer's state, so it cannot be resumed; to "
              "start a new run from its weights, use --init",

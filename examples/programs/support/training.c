@@ -7,10 +7,12 @@
 #include "models.h"
 #include "numbers.h"
 #include "outputs.h"
+#include "progress.h"
 #include "samples.h"
 #include "saving.h"
 #include "settings.h"
 #include "start.h"
+#include "warmup.h"
 
 Flag training_flags[] = {
     {"out", NULL, "the checkpoint, or 'none'; by default a new model[-N].safetensors", 0},
@@ -37,8 +39,7 @@ typedef struct {
     int last_step;           /* where this process stops */
     Note note;               /* the losses so far; val_loss is the latest step's, if it has one */
     int has_work_to_save;    /* a failure now would lose sound steps */
-    double began;            /* when the first step did, in seconds */
-    double last_shown;       /* when progress was */
+    Progress progress;       /* the line that shows it */
     double *times;           /* [taken] of each step, in milliseconds */
     int taken;               /* steps in this process */
 } Training;
@@ -125,6 +126,7 @@ static void announce_model(const Training *t) {
             ceil((double)info.bytes / 1e6));
     if (info.step >= t->last_step)
         notice("the run is at step %d already; a larger --steps extends it", info.step);
+    notice_long_warmup(c);
     notice_unused_settings(&t->command->settings, c);
 }
 
@@ -170,24 +172,11 @@ static void prepare(Training *t, const Command *command) {
 
 /* ---- A step ---- */
 
-/* One line that is rewritten on a terminal; elsewhere a plain line now and then */
-static void show_progress(Training *t, int step) {
+static Progress progress_of(const Training *t) {
     const ntx_config *c = ntx_about(t->model).config;
-    const int terminal = is_terminal(stderr);
-    const int evaluated = is_finite(t->note.val_loss);
-    const int stays = evaluated || step == t->last_step || (!terminal && step % 100 == 0);
-    if (!stays && seconds() - t->last_shown < (terminal ? 0.2 : 10)) return;
-
-    const double each = (seconds() - t->began) / t->taken;
-    const double left = each * (t->last_step - step);
-    const int lines = t->corpus.starts != NULL;
-    const double done = (double)c->batch * c->accumulate * (lines ? 1 : c->context);
-    fprintf(stderr, "%sstep %d/%d  loss %.4f  %.0f %s/s  %.0f:%02.0f left",
-            terminal ? "\r\033[K" : "", step, c->steps, t->note.train_loss, done / each,
-            lines ? "lines" : "tokens", floor(left / 60), floor(fmod(left, 60)));
-    if (evaluated) fprintf(stderr, "  val %.4f", t->note.val_loss);
-    if (stays || !terminal) fputc('\n', stderr);
-    t->last_shown = seconds();
+    const double sequences = (double)c->batch * c->accumulate;
+    if (t->corpus.starts) return begin_progress(t->model, t->last_step, sequences, "lines");
+    return begin_progress(t->model, t->last_step, sequences * c->context, "tokens");
 }
 
 /* Returns whether the step was finite. */
@@ -200,9 +189,7 @@ static int update(Training *t, int step) {
     t->has_work_to_save = !stats.diverged;
     if (stats.diverged) return 0;
 
-    t->note.train_loss = running_mean(t->note.train_loss, stats.loss, step);
-    t->note.step_loss = stats.loss;
-    t->note.val_loss = (double)NAN;
+    note_step(&t->note, step, stats.loss);
     begin_row(&t->history, step, lr, &stats);
     return 1;
 }
@@ -241,7 +228,7 @@ static int take_step(Training *t, int step) {
         return 0;
     }
     const int finite = validate_if_due(t, step);
-    show_progress(t, step);
+    show_progress(&t->progress, step, t->note.train_loss, t->note.val_loss);
     if (!finite) return 0;
     const int save_is_due = t->save_every && step % t->save_every == 0 && step < t->last_step;
     return !save_is_due || save_if_sound(t);
@@ -343,7 +330,7 @@ int run_training(const Command *command) {
 
     int step = ntx_about(t->model).step;
     int sound = 1;
-    t->began = t->last_shown = seconds();
+    t->progress = progress_of(t);
     while (sound && step < t->last_step && !was_interrupted()) sound = take_step(t, ++step);
     if (sound && (t->has_work_to_save || !t->taken)) sound = save_if_sound(t);
     t->has_work_to_save = 0;
