@@ -1,5 +1,5 @@
 /* Trains a character-level model on a text, or on a list of lines. */
-#include "support/training.h"
+#include "support/main_loop.h"
 
 #include "support/catalog.h"
 

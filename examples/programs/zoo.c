@@ -1,5 +1,5 @@
 /* Trains one of the architectures in zoo/. */
-#include "support/training.h"
+#include "support/main_loop.h"
 
 #include "support/catalog.h"
 

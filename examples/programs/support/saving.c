@@ -98,8 +98,8 @@ void checkpoint_to_resume(char chosen[PATH_ROOM], const char *path, int steps) {
     else snprintf(chosen, PATH_ROOM, "%s", path);
 }
 
-/* A resumed run has to beat the best checkpoint that it left. Saving elsewhere starts a new run,
-   unless the seed and the learning rate too say otherwise. */
+/* A resumed run has to beat the best checkpoint that it left. If it saves elsewhere, the best there
+   is its own only if that has the same seed and learning rate, and is from no later step. */
 static void find_own_best(Saving *saving, const CheckpointNames *names, const char *resumed,
                           const ntx_model *model, Note note) {
     ntx_model *best = ntx_load(names->best, NTX_WEIGHTS, ntx_about(model).config->catalog, NULL);
@@ -108,10 +108,11 @@ static void find_own_best(Saving *saving, const CheckpointNames *names, const ch
     const ntx_config *now = ntx_about(model).config;
     const ntx_config *then = ntx_about(best).config;
     const int in_place = same_file(resumed, names->last) || same_file(resumed, names->best);
-    const int same_recipe = in_place || (now->seed == then->seed && now->lr == then->lr);
+    const int is_past = saved_run(names->best).step <= ntx_about(model).step;
+    const int same_run = in_place || (is_past && now->seed == then->seed && now->lr == then->lr);
     const int same_model = ntx_configure(best, now, NULL);
     ntx_destroy(best);
-    if (!same(its.text, note.text) || !same_recipe || !same_model) return;
+    if (!same(its.text, note.text) || !same_run || !same_model) return;
     saving->best_loss = its.val_loss;
     append(saving->best_from, PATH_ROOM, "%s", names->best);
 }

@@ -75,22 +75,6 @@ static Corpus read_data_for(const Command *command, const ntx_model *model) {
 
 /* ---- Resuming ---- */
 
-static void check_same_data(const Command *command, const ntx_model *model, const Corpus *corpus) {
-    const char *path = flag_text(command, "resume");
-    const Note saved = note_of(model);
-    const Note now = note_for(corpus->fingerprint);
-    if (!*saved.text || same(saved.text, now.text)) return;
-    if (had_val_file(model) && !corpus->options.val)
-        quit(FAILURE, "%s was validated on a text of its own; give that --val again", path);
-    const int flagged = flag_text(command, "val") || flag_text(command, "shuffle") ||
-                        setting_value(&command->given, "val_fraction") ||
-                        setting_value(&command->given, "lines");
-    quit(FAILURE,
-         "%s was trained on a different text than %s%s; to start from its weights, use "
-         "--init",
-         path, corpus->path, flagged ? ", or with other --lines or validation flags" : "");
-}
-
 static ntx_model *resume(const Command *command, const char *path, Corpus *corpus) {
     ntx_model *model = open_model(path, NTX_TRAINING);
     if (saved_run(path).step < 0)
@@ -102,7 +86,7 @@ static ntx_model *resume(const Command *command, const char *path, Corpus *corpu
     const ntx_config config = inherited_config(before.config, &command->settings);
     configure(model, &config);
     *corpus = read_data_for(command, model);
-    check_same_data(command, model, corpus);
+    need_data_of_run(corpus, model, path, "to start from its weights, use --init");
     need_training(corpus, config.context);
     adopt_vocabulary(corpus, &config);
     remember_data(model, &corpus->options);
