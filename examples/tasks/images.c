@@ -3,7 +3,7 @@
    and dropout are off unless they are asked for. */
 #include "support/task.h"
 
-#include "../zoo/draws.h"
+#include "../zoo/first_values.h"
 #include "models/convpool.h"
 #include "support/idx.h"
 

@@ -316,7 +316,7 @@ static const ntx_arch t5_adaptive_arch = {
     .equation = "adaptive inside t5",
     .paper = "Narang et al. 2021",
     .refuse = adaptive_refuse,
-    .example = t5_corrupt,
+    T5_FIELDS,
     .settings = t5_adaptive_settings,
     .initialize = adaptive_initialize,
 };

@@ -6,12 +6,12 @@
        lightconv:  K is learned        dynconv:  K = taps u_t
 
    In an encoder the taps are centred, so k_j meets u_{t + 4 - j}. Under `study` each channel has a
-   kernel of its own, and two matrices follow in place of one. */
+   kernel of its own, and two matrices follow in place of one. The channels are those of the stream,
+   whatever `head_size` says. If the heads do not divide them, the last head also has the rest. */
 #ifndef ZOO_CONVOLUTION_H
 #define ZOO_CONVOLUTION_H
 
 #include "neighbours.h"
-#include "softmax.h"
 #include "study.h"
 
 enum { TAPS = 9 };
@@ -53,17 +53,21 @@ static inline convolution_reach taps_in_reach(const ntx_call *c, int row) {
     return (convolution_reach){first < end ? first : 0, end - first, row + ahead - first};
 }
 
+static inline int channels_of_head(int head, int heads, int channels) {
+    return channels / heads + (head == heads - 1 ? channels % heads : 0);
+}
+
 static inline void convolve_forward(const ntx_call *c) {
-    const ntx_view u = c->in[0]; /* [tokens, heads * size] */
+    const ntx_view u = c->in[0]; /* [tokens, channels] */
     const ntx_view k = c->in[1]; /* [tokens, heads * TAPS], or one row for all tokens */
     const ntx_view y = c->out;
     const int heads = k.cols / TAPS;
-    const int size = u.cols / heads;
     for (int row = 0; row < u.rows; row++) {
         const convolution_reach reach = taps_in_reach(c, row);
         for (int head = 0; head < heads; head++) {
-            const int in_y = row * u.cols + head * size;
-            const int in_u = reach.row * u.cols + head * size;
+            const int size = channels_of_head(head, heads, u.cols);
+            const int in_y = row * u.cols + head * (u.cols / heads);
+            const int in_u = reach.row * u.cols + head * (u.cols / heads);
             const int in_k = (k.rows == 1 ? 0 : row) * k.cols + head * TAPS + reach.first;
             convolve_head(y.value + in_y, u.value + in_u, k.value + in_k, reach.taps, size, u.cols);
         }
@@ -75,23 +79,17 @@ static inline void convolve_backward(const ntx_call *c) {
     const ntx_view k = c->in[1];
     const ntx_view y = c->out;
     const int heads = k.cols / TAPS;
-    const int size = u.cols / heads;
     for (int row = 0; row < u.rows; row++) {
         const convolution_reach reach = taps_in_reach(c, row);
         for (int head = 0; head < heads; head++) {
-            const int in_y = row * u.cols + head * size;
-            const int in_u = reach.row * u.cols + head * size;
+            const int size = channels_of_head(head, heads, u.cols);
+            const int in_y = row * u.cols + head * (u.cols / heads);
+            const int in_u = reach.row * u.cols + head * (u.cols / heads);
             const int in_k = (k.rows == 1 ? 0 : row) * k.cols + head * TAPS + reach.first;
             convolve_head_backward(u.grad + in_u, k.grad + in_k, y.grad + in_y, u.value + in_u,
                                    k.value + in_k, reach.taps, size, u.cols);
         }
     }
-}
-
-/* u, from the branch's input */
-static inline ntx_tensor convolution_input(ntx_block *b, ntx_tensor x) {
-    ntx_tensor gate = ntx_activate(ntx_linear(b, "gate", x, b->width), "sigmoid");
-    return ntx_mul(ntx_linear(b, "up", x, b->width), gate);
 }
 
 /* The branch's output, from u and from K, which has a row of TAPS numbers for each head */
@@ -107,18 +105,18 @@ static inline ntx_tensor convolution_by_channel(ntx_block *b, ntx_tensor u, ntx_
     ntx_tensor e = ntx_activate(K, "exp"); /* the softmax's division comes after the sum */
     ntx_tensor total = ntx_sum(e, b->width);
     ntx_tensor y = ntx_mul(zoo_depthwise(b, u, e), ntx_activate(total, "reciprocal"));
-    return ntx_join(b, ntx_linear(b, "pointwise", ntx_watch(b, "convolved", y), b->width));
+    return ntx_join(b, ntx_linear(b, "pointwise", y, b->width));
 }
 
 static inline ntx_tensor lightconv(ntx_block *b, ntx_tensor x) {
-    ntx_tensor u = convolution_input(b, x);
+    ntx_tensor u = zoo_glu(b, x);
     if (zoo_is_study(b->config))
         return convolution_by_channel(b, u, ntx_matrix(b, "taps", 1, TAPS * b->width));
     return convolution_output(b, u, ntx_matrix(b, "taps", b->config->heads, TAPS));
 }
 
 static inline ntx_tensor dynconv(ntx_block *b, ntx_tensor x) {
-    ntx_tensor u = convolution_input(b, x);
+    ntx_tensor u = zoo_glu(b, x);
     if (zoo_is_study(b->config))
         return convolution_by_channel(b, u, ntx_linear(b, "taps", u, TAPS * b->width));
     ntx_tensor K = ntx_linear(b, "taps", u, b->config->heads * TAPS);

@@ -66,11 +66,24 @@ static inline void funnel_pool_backward(const ntx_call *c) {
     }
 }
 
-static inline ntx_tensor funnel_pool(ntx_block *b, ntx_tensor x, int span_before, int span) {
+static inline ntx_tensor funnel_pool(ntx_tensor x, int span_before, int span) {
     static const ntx_op op = {"pool", funnel_pool_forward, funnel_pool_backward, 0};
     const int pool = span / span_before;
-    return ntx_watch(b, "pooled",
-                     ntx_apply(&op, (ntx_args){.in = {x}, .number = {span_before, pool}}));
+    return ntx_apply(&op, (ntx_args){.in = {x}, .number = {span_before, pool}});
+}
+
+/* Pools x, and with it whatever else the placement hands from sublayer to sublayer, so that their
+   rows still line up. One of those may be a single row for all tokens, so each is first added to
+   a column of zeros that has a row for each token. `old_form` pools x alone. */
+static inline ntx_tensor funnel_pool_streams(ntx_block *b, ntx_tensor x, int span_before,
+                                             int span) {
+    if (!zoo_setting(b->config, "old_form")) {
+        ntx_tensor zeros = ntx_scale(ntx_slice(x, 0, 1), 0);
+        b->carry = funnel_pool(ntx_add(b->carry, zeros), span_before, span);
+        for (int i = 0; ntx_stream(b, i); i++)
+            ntx_set_stream(b, i, funnel_pool(ntx_add(ntx_stream(b, i), zeros), span_before, span));
+    }
+    return ntx_watch(b, "pooled", funnel_pool(x, span_before, span));
 }
 
 /* ---- Hiding the spare rows. Neither op has a gradient. ---- */
@@ -132,11 +145,11 @@ static inline ntx_tensor funnel_stack(ntx_block *b, ntx_tensor x) {
     for (b->layer = 0; b->layer < b->config->layers; b->layer++) {
         x = t5_attention_sublayers(b, x, funnel_attention);
         const int next = b->bidirectional ? funnel_span(b->config, b->layer) : 1;
-        if (next > span) x = funnel_pool(b, x, span, next);
+        if (next > span) x = funnel_pool_streams(b, x, span, next);
         span = next;
         x = t5_sublayer(b, "mlp", x, t5_mlp);
     }
-    return ntx_final(b, x);
+    return t5_final(b, x);
 }
 
 static inline ntx_tensor funnel_encoder(ntx_block *b, ntx_tensor x) {
@@ -155,9 +168,7 @@ static inline ntx_tensor t5_funnel(ntx_block *b) {
 static inline const char *funnel_refuse(const ntx_config *c) {
     if (strcmp(c->norm, "batch") == 0 || strcmp(c->norm, "power") == 0)
         return "its spare rows would count in that norm's statistics";
-    if (strcmp(c->placement, "b2t") == 0 || strcmp(c->placement, "parallel") == 0)
-        return "it pools between attention and the MLP, which that placement joins";
-    return t5_refuse_other_streams(c);
+    return t5_refuse(c);
 }
 
 static const ntx_setting funnel_settings[] = {
@@ -170,7 +181,7 @@ static const ntx_arch t5_funnel_arch = {
     .equation = "the encoder halves its sequence twice",
     .paper = "Dai et al. 2020",
     .refuse = funnel_refuse,
-    .example = t5_corrupt,
+    T5_FIELDS,
     .settings = funnel_settings,
     .initialize = study_initialize,
 };

@@ -59,4 +59,10 @@ static inline ntx_tensor zoo_depthwise(ntx_block *b, ntx_tensor x, ntx_tensor k)
     return ntx_sum(ntx_mul(zoo_neighbours(b, x, ntx_cols(k) / channels), k), channels);
 }
 
+/* up x * sigmoid(gate x): the gated linear unit that comes before a convolution */
+static inline ntx_tensor zoo_glu(ntx_block *b, ntx_tensor x) {
+    ntx_tensor gate = ntx_activate(ntx_linear(b, "gate", x, b->width), "sigmoid");
+    return ntx_mul(ntx_linear(b, "up", x, b->width), gate);
+}
+
 #endif

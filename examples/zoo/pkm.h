@@ -5,7 +5,8 @@
        y = sum over the heads, and over each one's k best slots, of softmax(score) value_ij
 
    The k best of the n^2 slots lie among the k best of a and of b, so only k^2 are looked at. Here
-   n is 32 and k is 8, the heads share their keys, and N is the configured norm. */
+   n is 32 and k is 8, the heads share their keys, and N is the configured norm. Under `study` the
+   values start as an embedding does. */
 #ifndef ZOO_PKM_H
 #define ZOO_PKM_H
 

@@ -16,11 +16,8 @@ enum { POSITION_BUCKETS = 32 };
 
 /* For ntx_attention's by_distance; NULL if there is none */
 static inline ntx_tensor positions_bias(ntx_block *b) {
-    const ntx_config *c = b->config;
-    if (strcmp(c->pos, "t5") != 0 || b->memory) return NULL;
-    const char *shared = b->bidirectional ? "/encoder.t5" : "/t5";
-    const char *name = zoo_setting(c, "bias_per_layer") ? "t5" : shared;
-    return ntx_by_distance(b, ntx_matrix(b, name, POSITION_BUCKETS, c->heads));
+    if (!zoo_setting(b->config, "bias_per_layer") || b->memory) return ntx_position_bias(b);
+    return ntx_by_distance(b, ntx_matrix(b, "t5", POSITION_BUCKETS, b->config->heads));
 }
 
 /* ---- Shaw's term: s_ij = q_i . a_(j-i), for each head and for every position j ----
@@ -84,14 +81,15 @@ static inline ntx_tensor shaw_scores(ntx_block *b, ntx_attention a) {
 /* ntx_project, with the positions above and the study's scale */
 static inline ntx_attention zoo_project(ntx_block *b, ntx_tensor x) {
     const ntx_config *c = b->config;
-    ntx_config without_bias = *c;
-    if (strcmp(c->pos, "t5") == 0) without_bias.pos = "none";
-    b->config = &without_bias;
+    const int has_own_table = zoo_setting(c, "bias_per_layer");
+    ntx_config config = *c;
+    if (has_own_table) config.pos = "none"; /* so that the stack's table is not made too */
+    b->config = &config;
     ntx_attention a = ntx_project(b, x);
     b->config = c;
 
+    if (has_own_table) a.by_distance = positions_bias(b);
     if (zoo_is_study(c)) a.scale = 1;
-    a.by_distance = positions_bias(b);
     if (zoo_setting(c, "shaw") && !b->memory) a.scores = shaw_scores(b, a);
     return a;
 }

@@ -29,9 +29,4 @@ static inline void softmax_row_backward(ntx_real *dx, const ntx_real *dy, const 
     for (int i = 0; i < n; i++) dx[i] += y[i] * (dy[i] - mean);
 }
 
-/* On each row of a tensor: another name for the library's op */
-static inline ntx_tensor softmax(ntx_tensor x) {
-    return ntx_softmax(x);
-}
-
 #endif

@@ -28,7 +28,7 @@ static inline ntx_tensor t5_attention(ntx_block *b, ntx_tensor x) {
 
 static inline ntx_tensor t5_mlp(ntx_block *b, ntx_tensor x) {
     ntx_function *own = t5_arch_of(b)->mlp;
-    return study_with_biases(b, own ? own : ntx_mlp, x);
+    return study_mlp(b, own ? own : ntx_mlp, x);
 }
 
 /* ---- Layers and stacks. Those of the decoder are the ones that have b->memory. ---- */
@@ -53,20 +53,17 @@ static inline ntx_tensor t5_layer(ntx_block *b, ntx_tensor x) {
     return t5_sublayer(b, "mlp", x, t5_mlp);
 }
 
+/* The end of either stack */
+static inline ntx_tensor t5_final(ntx_block *b, ntx_tensor x) {
+    return study_dropout(b, ntx_final(b, x));
+}
+
 static inline ntx_tensor t5_stack(ntx_block *b, ntx_tensor x) {
     for (b->layer = 0; b->layer < b->config->layers; b->layer++) x = t5_layer(b, x);
-    return ntx_final(b, x);
+    return t5_final(b, x);
 }
 
 /* ---- The network ---- */
-
-/* The embedding of the block's own scope */
-static inline ntx_tensor t5_table(ntx_block *b) {
-    const ntx_config *c = b->config;
-    if (!c->embed_rank) return ntx_matrix(b, "embed", c->vocab, b->width);
-    ntx_tensor thin = ntx_matrix(b, "embed", c->vocab, c->embed_rank);
-    return ntx_product(thin, ntx_matrix(b, "embed.project", b->width, c->embed_rank));
-}
 
 /* One side, from its tokens to its last state. `share` is the setting that gives it one block. */
 static inline ntx_tensor t5_side(ntx_block *b, int sequence, const char *share,
@@ -76,10 +73,8 @@ static inline ntx_tensor t5_side(ntx_block *b, int sequence, const char *share,
 
     /* ntx_embed enlarges a table that meets sinusoids, and the study's is large already. */
     ntx_tensor table = b->table;
-    if (zoo_is_study(&config) && strcmp(config.pos, "sinusoidal") == 0) {
-        ntx_block root = ntx_scope(b, "/");
-        b->table = ntx_scale(table ? table : t5_table(&root), 1 / sqrt(b->width));
-    }
+    if (zoo_is_study(&config) && strcmp(config.pos, "sinusoidal") == 0)
+        b->table = ntx_scale(table ? table : ntx_embedding_table(b, "/embed"), 1 / sqrt(b->width));
     ntx_tensor x = ntx_embed(b, sequence);
     b->table = table;
     return zoo_under(b, &config, stack, x);
@@ -91,7 +86,7 @@ static inline ntx_tensor t5_from(ntx_block *b, ntx_function *encoder, ntx_functi
     const ntx_config *c = b->config;
     ntx_block source = ntx_scope(b, "encoder");
     source.bidirectional = 1;
-    if (zoo_setting(c, "source_table")) source.table = t5_table(&source);
+    if (zoo_setting(c, "source_table")) source.table = ntx_embedding_table(&source, "embed");
     b->memory = t5_side(&source, NTX_SOURCE, "share_encoder", encoder);
     ntx_tensor h = t5_side(b, NTX_TOKENS, "share_decoder", decoder);
     b->memory = NULL;
@@ -117,17 +112,10 @@ static inline const char *t5_refuse(const ntx_config *c) {
     return c->vocab > T5_SENTINELS ? NULL : "its vocab must include 16 sentinels";
 }
 
-/* For one that reads or rewrites the stream between sublayers */
-static inline const char *t5_refuse_other_streams(const ntx_config *c) {
-    static const char *const names[] = {"residual", "siamese", "dense", "attnres", "hyper", "mhc"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (strcmp(c->placement, names[i]) == 0) return "it needs a placement with one stream";
-    return t5_refuse(c);
-}
-
 /* clang-format off */
 #define T5_SETTINGS                                                                                \
     {"study", 0, 0, 1, "t5: the form in Narang et al.'s configuration files", 1},                  \
+    {"old_form", 0, 0, 1, "t5: as in release 1.1.0, whose checkpoints set this", 1},               \
     {"source_table", 0, 0, 1, "t5: the encoder has an embedding of its own", 1},                   \
     {"share_encoder", 0, 0, 1, "t5: the encoder's layers use one block's parameters", 1},          \
     {"share_decoder", 0, 0, 1, "t5: the decoder's layers use one block's parameters", 1},          \
@@ -137,6 +125,9 @@ static inline const char *t5_refuse_other_streams(const ntx_config *c) {
 
 static const ntx_setting t5_settings[] = {T5_SETTINGS, {0}};
 
+/* The fields of ntx_arch that are the same in all of them */
+#define T5_FIELDS .example = t5_corrupt, .older = "old_form=1"
+
 static const ntx_arch t5_arch = {
     .name = "t5",
     .network = t5,
@@ -144,7 +135,7 @@ static const ntx_arch t5_arch = {
     .equation = "an encoder-decoder that fills in blanks",
     .paper = "Raffel et al. 2020",
     .refuse = t5_refuse,
-    .example = t5_corrupt,
+    T5_FIELDS,
     .settings = t5_settings,
     .initialize = study_initialize,
 };

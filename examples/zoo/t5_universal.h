@@ -43,12 +43,12 @@ static inline ntx_tensor universal_gated_stack(ntx_block *b, ntx_tensor x) {
         const int is_inner = inner.layer >= at_each_end && inner.layer < passes - at_each_end;
         x = t5_layer(&inner, is_inner ? universal_signal(&inner, x) : x);
     }
-    return ntx_final(b, x);
+    return t5_final(b, x);
 }
 
 static inline ntx_tensor universal_stack(ntx_block *b, ntx_tensor x) {
     if (zoo_is_study(b->config)) return universal_gated_stack(b, x);
-    return ntx_final(b, universal_steps(b, x, t5_layer));
+    return t5_final(b, universal_steps(b, x, t5_layer));
 }
 
 static inline ntx_tensor t5_universal(ntx_block *b) {
@@ -73,7 +73,7 @@ static const ntx_arch t5_universal_arch = {
     .equation = "one block in each stack, repeated",
     .paper = "Dehghani et al. 2018",
     .refuse = t5_universal_refuse,
-    .example = t5_corrupt,
+    T5_FIELDS,
     .settings = t5_settings,
     .initialize = t5_universal_initialize,
 };

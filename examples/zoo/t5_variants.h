@@ -16,7 +16,7 @@ static inline ntx_tensor t5_mos(ntx_block *b) {
 /* The fields that they all have */
 #define T5_VARIANT(of)                                                                             \
     .name = "t5-" of, .equation = of " inside t5", .paper = "Narang et al. 2021",                  \
-    .defaults = "pos=t5", .refuse = t5_refuse, .example = t5_corrupt, .settings = t5_settings
+    .defaults = "pos=t5", .refuse = t5_refuse, T5_FIELDS, .settings = t5_settings
 
 /* One with another attention */
 #define T5_ATTENTION(of, f)                                                                        \

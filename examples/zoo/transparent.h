@@ -18,7 +18,7 @@ static inline ntx_tensor transparent_encoder(ntx_block *b, ntx_tensor x) {
         x = t5_layer(b, x);
         states = ntx_concat(states, x);
     }
-    return ntx_concat(states, ntx_final(b, t5_layer(b, x)));
+    return ntx_concat(states, t5_final(b, t5_layer(b, x)));
 }
 
 /* memory_j, for the block's layer */
@@ -37,7 +37,7 @@ static inline ntx_tensor transparent_decoder(ntx_block *b, ntx_tensor x) {
         b->memory = transparent_blend(b, states);
         x = t5_layer(b, x);
     }
-    return ntx_final(b, x);
+    return t5_final(b, x);
 }
 
 static inline ntx_tensor t5_transparent(ntx_block *b) {
@@ -51,7 +51,7 @@ static inline void transparent_initialize(const ntx_config *c, const ntx_param *
 
 /* Each layer reads all states, so the work grows as the square of the depth. */
 static inline const char *transparent_refuse(const ntx_config *c) {
-    return c->layers > 128 ? "it takes at most 128 layers" : t5_refuse_other_streams(c);
+    return c->layers > 128 ? "it takes at most 128 layers" : t5_refuse(c);
 }
 
 static const ntx_arch t5_transparent_arch = {
@@ -61,7 +61,7 @@ static const ntx_arch t5_transparent_arch = {
     .equation = "the decoder reads a blend of all the encoder's layers",
     .paper = "Bapna et al. 2018",
     .refuse = transparent_refuse,
-    .example = t5_corrupt,
+    T5_FIELDS,
     .settings = t5_settings,
     .initialize = transparent_initialize,
 };

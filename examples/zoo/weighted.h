@@ -47,7 +47,7 @@ static inline ntx_tensor weighted_attention(ntx_block *b, ntx_tensor x) {
 static inline ntx_tensor weighted_stack(ntx_block *b, ntx_tensor x) {
     for (b->layer = 0; b->layer < b->config->layers; b->layer++)
         x = t5_attention_sublayers(b, x, weighted_attention);
-    return ntx_final(b, x);
+    return t5_final(b, x);
 }
 
 static inline ntx_tensor t5_weighted(ntx_block *b) {
@@ -55,7 +55,7 @@ static inline ntx_tensor t5_weighted(ntx_block *b) {
 }
 
 static inline void weighted_initialize(const ntx_config *c, const ntx_param *p) {
-    if (strstr(p->name, ".branch_")) zoo_draw_uniform(c, p);
+    if (strstr(p->name, ".branch_")) zoo_draw_uniform(c, p, 0, 1);
     else study_initialize(c, p);
 }
 
@@ -70,7 +70,7 @@ static const ntx_arch t5_weighted_arch = {
     .equation = "each head goes through the MLP, with learned weights",
     .paper = "Ahmed et al. 2017",
     .refuse = weighted_refuse,
-    .example = t5_corrupt,
+    T5_FIELDS,
     .settings = t5_settings,
     .initialize = weighted_initialize,
 };

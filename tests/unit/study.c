@@ -23,10 +23,7 @@ static void copy(ntx_model *to, const char *name, const ntx_model *from, const c
 /* A new model with every parameter of `from` that it has too */
 static ntx_model *like(const ntx_model *from, const char *settings) {
     ntx_model *model = fresh(settings);
-    for (int i = 0; ntx_param_at(from, i); i++) {
-        const char *name = ntx_param_at(from, i)->name;
-        if (ntx_param_named(model, name)) copy(model, name, from, name);
-    }
+    copy_what_fits(model, from);
     return model;
 }
 
@@ -106,6 +103,8 @@ static void the_studys_forms_have_right_gradients(void) {
     for_each_t5(check_gradients, "study=1 layers=1 ff=2 act=gelu");
     check_gradients("arch=t5-universal share=1 study=1 layers=3 ff=2 act=gelu");
     check_gradients("arch=t5-funnel layers=3 ff=2 act=gelu");
+    check_gradients("arch=t5-funnel layers=2 ff=2 act=gelu placement=dense");
+    check_gradients("arch=dynconv layers=1 ff=2 act=gelu width=5 heads=3 head_size=2");
     check_gradients("layers=1 ff=2 act=gelu shaw=1 bias_per_layer=1 source_table=1 embed_rank=2");
     check_gradients(
         "arch=t5-adaptive tie=1 layers=1 ff=2 adaptive_softmax=1 frequent=1 middling=2");
@@ -126,6 +125,54 @@ static void the_studys_logits_start_with_a_spread_near_1(void) {
     CHECK(ntx_param_named(model, "blocks.0.mlp.up.bias"));
     CHECK(!ntx_param_named(model, "blocks.0.attn.q.bias"));
     ntx_destroy(model);
+}
+
+static double spread_of(const ntx_model *model, const char *name) {
+    return rms_of(values_of(model, name), size_of(param_of(model, name)));
+}
+
+/* A normal distribution that is cut at 2 sigma keeps 0.88 of its spread. */
+static void the_studys_tables_start_large_enough_for_adafactor(void) {
+    ntx_model *model = fresh("study=1 shaw=1 heads=18 head_size=4");
+    NEAR(spread_of(model, "t5.weight"), sqrt(2.0 / (32 + 18)), 0.01);
+    NEAR(spread_of(model, "encoder.t5.weight"), sqrt(2.0 / (32 + 18)), 0.01);
+    NEAR(spread_of(model, "blocks.1.attn.shaw.weight"), 0.88 / sqrt(4), 0.02);
+    ntx_destroy(model);
+    model = fresh("arch=t5-pkm study=1 bias_per_layer=1 heads=18 head_size=4");
+    NEAR(spread_of(model, "blocks.1.attn.t5.weight"), sqrt(2.0 / (32 + 18)), 0.01);
+    NEAR(spread_of(model, "blocks.0.mlp.values.weight"), 1, 0.05);
+    ntx_destroy(model);
+}
+
+/* The share of zeros in the gradient of a parameter, when one token of each side is trained on */
+static double dropped_from(const char *settings, const char *name) {
+    const int32_t token[] = {3};
+    const ntx_batch batch = {token, token, 1, 1, token, 1, NULL, NULL, {NULL}};
+    char all[200];
+    snprintf(all, sizeof all, "width=128 ff=256 layers=1 norm=layer bias=1 act=gelu dropout=0.5 %s",
+             settings);
+    ntx_model *model = fresh(all);
+    backpropagate(model, &batch);
+    const ntx_param *p = param_of(model, name);
+    double zeros = 0;
+    for (int i = 0; i < size_of(p); i++) zeros += p->grad[i] == 0;
+    zeros /= size_of(p);
+    ntx_destroy(model);
+    return zeros;
+}
+
+static void the_study_also_drops_the_hidden_layer_and_the_last_state(void) {
+    NEAR(dropped_from("study=1", "blocks.0.mlp.up.bias"), 0.5, 0.12);
+    NEAR(dropped_from("study=1", "head.weight"), 0.5, 0.12);
+    NEAR(dropped_from("study=1", "encoder.final.gain"), 0.5, 0.12);
+    NEAR(dropped_from("study=1 placement=subln", "blocks.0.mlp.up.bias"), 0.5, 0.12);
+    NEAR(dropped_from("study=1 arch=t5-transparent", "encoder.final.gain"), 0.5, 0.12);
+    NEAR(dropped_from("study=1 arch=t5-evolved", "encoder.blocks.0.conv.last.pointwise.bias"), 0.75,
+         0.12); /* by the convolution, and again by its sublayer */
+    NEAR(dropped_from("study=1 old_form=1", "blocks.0.mlp.up.bias"), 0, 0);
+    NEAR(dropped_from("study=1 old_form=1", "head.weight"), 0, 0);
+    NEAR(dropped_from("", "blocks.0.mlp.up.bias"), 0, 0);
+    NEAR(dropped_from("", "head.weight"), 0, 0);
 }
 
 static void the_scale_of_the_scores_can_move_into_q(void) {
@@ -314,12 +361,18 @@ static void universal_with_closed_gates_is_block_sharing(void) {
 }
 
 static void transparent_attention_to_the_last_state_is_the_baseline(void) {
-    ntx_model *plain = stirred("");
-    ntx_model *transparent = like(plain, "arch=t5-transparent");
-    values_of(transparent, "memory.0.blend.weight")[2] = 100;
-    CHECK(logit_gap(plain, transparent) > 1e-3);
-    values_of(transparent, "memory.1.blend.weight")[2] = 100;
-    check_same(plain, transparent);
+    static const char *const placements[] = {"pre", "dual", "attnres", "mhc"};
+    for (int i = 0; i < COUNT(placements); i++) {
+        char settings[64];
+        snprintf(settings, sizeof settings, "placement=%s", placements[i]);
+        ntx_model *plain = stirred(settings);
+        snprintf(settings, sizeof settings, "placement=%s arch=t5-transparent", placements[i]);
+        ntx_model *transparent = like(plain, settings);
+        values_of(transparent, "memory.0.blend.weight")[2] = 100;
+        CHECK(logit_gap(plain, transparent) > 1e-3);
+        values_of(transparent, "memory.1.blend.weight")[2] = 100;
+        check_same(plain, transparent);
+    }
 }
 
 /* conv3 and then sep9 reach five tokens each way. */
@@ -340,6 +393,43 @@ static void the_evolved_encoders_taps_are_centred(void) {
         CHECK((largest_gap(before + t * WIDTH, after + t * WIDTH, WIDTH) > 0) == (abs(t - 6) <= 5));
         CHECK(after[t * WIDTH + 2] == 0 && after[t * WIDTH + 3] == 0);
     }
+    ntx_destroy(model);
+}
+
+static void the_studys_evolved_cells_have_meshs_biases_and_spreads(void) {
+    ntx_model *model = fresh("arch=t5-evolved study=1 width=64 heads=8");
+    CHECK(ntx_param_named(model, "encoder.blocks.0.glu.gate.bias"));
+    CHECK(ntx_param_named(model, "encoder.blocks.0.glu.up.bias"));
+    CHECK(!ntx_param_named(model, "encoder.blocks.0.conv.wide.bias"));
+    CHECK(!ntx_param_named(model, "encoder.blocks.0.conv.thin.bias"));
+    CHECK(ntx_param_named(model, "encoder.blocks.0.conv.last.depthwise.bias"));
+    CHECK(ntx_param_named(model, "blocks.0.conv.wide.pointwise.bias"));
+    NEAR(spread_of(model, "encoder.blocks.0.conv.thin.weight"), sqrt(2.0 / (3 * 96)), 0.002);
+    NEAR(spread_of(model, "blocks.0.pair.second.o.weight"), 1 / sqrt(2 * 64), 0.003);
+    NEAR(spread_of(model, "pair.t5.weight"), sqrt(2.0 / (32 + 16)), 0.01);
+    ntx_destroy(model);
+}
+
+/* Only LayerNorm ignores a number that is added to all channels. With these biases the ReLU is
+   open, and passes such a number on. */
+static void the_evolved_inner_norm_is_layernorm_under_any_norm(void) {
+    ntx_model *model = stirred("arch=t5-evolved study=1 norm=rms");
+    change_weights(model, "conv.wide.pointwise.bias", 1, 100);
+    ntx_model *shifted = like(model, "arch=t5-evolved study=1 norm=rms");
+    change_weights(shifted, "conv.wide.pointwise.bias", 1, 100);
+    check_same(model, shifted);
+}
+
+static void each_of_the_doubled_heads_has_its_own_biases(void) {
+    ntx_model *old = stirred("arch=t5-evolved study=1 old_form=1");
+    ntx_model *model = stirred("arch=t5-evolved study=1");
+    const ntx_batch batch = padded(model);
+    backpropagate(model, &batch);
+    const ntx_param *table = param_of(model, "pair.t5.weight");
+    CHECK(table->cols == 4);
+    for (int head = 0; head < 4; head++) CHECK(table->grad[head] != 0);
+    CHECK(!ntx_param_named(old, "pair.t5.weight"));
+    ntx_destroy(old);
     ntx_destroy(model);
 }
 
@@ -368,6 +458,27 @@ static void a_funnel_averages_pairs_and_hides_the_rest(void) {
         for (int j = 0; j < CONTEXT; j++) CHECK((weights[j] > 1e-15) == (j < keys[i]));
     }
     ntx_destroy(model);
+}
+
+/* Without positions, attention cannot tell "aabbcc" from "abc", and pooling makes one the other.
+   That holds only if every stream of the placement is pooled. */
+static void a_funnel_pools_all_streams_of_any_placement(void) {
+    static const int32_t doubled[] = {1, 1, 2, 2, 3, 3};
+    static const int32_t single[] = {1, 2, 3};
+    const ntx_batch long_batch = {single, NULL, 1, 3, doubled, 6, NULL, NULL, {NULL}};
+    const ntx_batch short_batch = {single, NULL, 1, 3, single, 3, NULL, NULL, {NULL}};
+    for (int i = 0; i < choices_of(NULL, "placement"); i++) {
+        const char *placement = ntx_list(NULL, "placement", i).name;
+        ntx_model *funnel = tiny(placement, "vocab=20 pos=none layers=2 arch=t5-funnel");
+        ntx_model *plain = tiny(placement, "vocab=20 pos=none layers=2 arch=t5");
+        stir(funnel);
+        copy_what_fits(plain, funnel);
+        CHECK(ntx_forward(funnel, &long_batch, 0, NULL, &error));
+        CHECK(ntx_forward(plain, &short_batch, 0, NULL, &error));
+        NEAR(largest_gap(ntx_logits(funnel, 0), ntx_logits(plain, 0), 3 * VOCAB), 0, 1e-9);
+        ntx_destroy(funnel);
+        ntx_destroy(plain);
+    }
 }
 
 /* relu(x) - relu(-x) is x. */
@@ -441,6 +552,8 @@ void study_tests(void) {
     RUN(no_output_depends_on_a_later_token);
     RUN(the_studys_forms_have_right_gradients);
     RUN(the_studys_logits_start_with_a_spread_near_1);
+    RUN(the_studys_tables_start_large_enough_for_adafactor);
+    RUN(the_study_also_drops_the_hidden_layer_and_the_last_state);
     RUN(the_scale_of_the_scores_can_move_into_q);
     RUN(the_depths_have_equally_large_matrices);
     RUN(a_tied_gradient_is_the_sum_of_its_copies);
@@ -455,8 +568,12 @@ void study_tests(void) {
     RUN(universal_with_closed_gates_is_block_sharing);
     RUN(transparent_attention_to_the_last_state_is_the_baseline);
     RUN(the_evolved_encoders_taps_are_centred);
+    RUN(the_studys_evolved_cells_have_meshs_biases_and_spreads);
+    RUN(the_evolved_inner_norm_is_layernorm_under_any_norm);
+    RUN(each_of_the_doubled_heads_has_its_own_biases);
     RUN(a_funnel_with_pools_of_1_is_the_baseline);
     RUN(a_funnel_averages_pairs_and_hides_the_rest);
+    RUN(a_funnel_pools_all_streams_of_any_placement);
     RUN(weights_of_1_and_an_identity_mlp_are_plain_attention);
     RUN(adaptive_input_is_a_table_of_products);
     RUN(the_adaptive_softmax_sums_to_1);

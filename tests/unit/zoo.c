@@ -47,6 +47,28 @@ static void none_predicts_random_text(void) {
     }
 }
 
+static int has_gradient_in_row(const ntx_param *p, int row) {
+    for (int i = 0; i < p->cols; i++)
+        if (p->grad[row * p->cols + i] != 0) return 1;
+    return 0;
+}
+
+/* A channel that an op left out would leave its row of the matrix before it without a gradient. */
+static void all_channels_count_when_the_heads_do_not_divide_the_width(void) {
+    for (int i = 1; i < choices_of(&zoo_catalog, "arch"); i++) {
+        ntx_model *model = zoo_model(i, "vocab=27 width=11 heads=3 head_size=4 kv_heads=1 ff=5");
+        const ntx_batch batch = random_batch(model, 1);
+        stir(model);
+        backpropagate(model, &batch);
+        for (int index = 0; ntx_param_at(model, index); index++) {
+            const ntx_param *p = ntx_param_at(model, index);
+            if (!ntx_has_role(p, "q k v o up gate down") || strstr(p->name, "experts")) continue;
+            for (int row = 0; row < p->rows; row++) CHECK(has_gradient_in_row(p, row));
+        }
+        ntx_destroy(model);
+    }
+}
+
 /* Puts each span back in place of its sentinel, and compares the result with the text. */
 static void check_corruption(int context) {
     const ntx_config c = {.vocab = 27, .context = context};
@@ -79,5 +101,6 @@ static void span_corruption_loses_nothing(void) {
 void zoo_tests(void) {
     RUN(each_resumes_to_the_same_bits);
     RUN(none_predicts_random_text);
+    RUN(all_channels_count_when_the_heads_do_not_divide_the_width);
     RUN(span_corruption_loses_nothing);
 }

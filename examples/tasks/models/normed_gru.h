@@ -8,7 +8,7 @@
 #ifndef NORMED_GRU_H
 #define NORMED_GRU_H
 
-#include "../../zoo/draws.h"
+#include "../../zoo/first_values.h"
 #include "recurrence.h"
 
 typedef struct Gru {

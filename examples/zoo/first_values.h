@@ -1,7 +1,7 @@
 /* Random first values, for an architecture's `initialize`. Like the library's own, they depend on
    the seed and the parameter's name alone. */
-#ifndef ZOO_DRAWS_H
-#define ZOO_DRAWS_H
+#ifndef ZOO_FIRST_VALUES_H
+#define ZOO_FIRST_VALUES_H
 
 #include "../../normtx.h"
 #include <math.h>
@@ -32,10 +32,19 @@ static inline void zoo_draw_normal(const ntx_config *c, const ntx_param *p, doub
     }
 }
 
-/* U(0, 1) */
-static inline void zoo_draw_uniform(const ntx_config *c, const ntx_param *p) {
+/* U(low, high) */
+static inline void zoo_draw_uniform(const ntx_config *c, const ntx_param *p, double low,
+                                    double high) {
+    const uint64_t stream = zoo_stream(c, p);
     for (int i = 0; i < p->rows * p->cols; i++)
-        p->value[i] = (ntx_real)ntx_random(zoo_stream(c, p), (uint64_t)i);
+        p->value[i] = (ntx_real)(low + (high - low) * ntx_random(stream, (uint64_t)i));
+}
+
+/* Glorot and Bengio's uniform draw, whose variance is 2 / (fan_in + fan_out). TensorFlow gives it
+   to any variable that names no other. */
+static inline void zoo_draw_glorot(const ntx_config *c, const ntx_param *p, double fans) {
+    const double limit = sqrt(6 / fans);
+    zoo_draw_uniform(c, p, c->init_mean - limit, c->init_mean + limit);
 }
 
 #endif
