@@ -1,11 +1,13 @@
 /* Pre-trains an encoder-decoder by span corruption, and then fine-tunes a copy of it on each of
    three tasks, as Narang et al. do. support/downstream.h has the data. */
-#include "support/task.h"
+#include "support/task_training.h"
 
 #include "../programs/support/catalog.h"
+#include "../programs/support/interrupts.h"
 #include "../programs/support/models.h"
 #include "support/downstream.h"
 #include "support/overlap.h"
+#include "support/seeds.h"
 
 enum {
     HELD_OUT = 600,     /* examples that are scored, a multiple of each task's kinds */
@@ -24,11 +26,15 @@ typedef struct {
 
 /* ---- Batches ---- */
 
-static ExampleList held_out_examples(const Downstream *task, int first, int count, int batch) {
+/* Examples of a task, or with NULL of pre-training. `unseen` asks for the facts that fine-tuning
+   never does. */
+static ExampleList fixed_examples(const Downstream *task, int first, int count, int unseen,
+                                  int batch) {
     const ExampleList list = {zeroed((size_t)count, sizeof(Example)), count, batch};
     for (int i = 0; i < count; i++) {
-        const tale lots = held_out_tale(first + i);
-        list.at[i] = task ? task->example(lots, i % task->kinds, 1) : pretraining_example(lots, 0);
+        const tale dice = held_out_tale(first + i);
+        list.at[i] =
+            task ? task->example(dice, i % task->kinds, unseen) : pretraining_example(dice, 0);
     }
     return list;
 }
@@ -37,11 +43,8 @@ static ExampleList held_out_examples(const Downstream *task, int first, int coun
    out are all needed for the score. */
 static Data data_for(const Downstream *task, const ntx_config *c) {
     const uint64_t seed = stream_for(c->seed, task ? 1 + (int)(task - downstream_tasks) : 0);
-    Data data = {task, seed, c->batch, zeroed(FACTS_PER_TALE * (size_t)c->batch, sizeof(Example)),
-                 held_out_examples(NULL, HELD_OUT, task ? VALIDATED : HELD_OUT, c->batch)};
-    for (int i = 0; task && i < VALIDATED; i++)
-        data.held_out.at[i] = task->example(held_out_tale(HELD_OUT + i), i % task->kinds, 0);
-    return data;
+    return (Data){task, seed, c->batch, zeroed(FACTS_PER_TALE * (size_t)c->batch, sizeof(Example)),
+                  fixed_examples(task, HELD_OUT, task ? VALIDATED : HELD_OUT, 0, c->batch)};
 }
 
 static void free_data(Data *data) {
@@ -55,10 +58,10 @@ static ntx_batch training_batch(void *user, int number) {
     const int of_facts = !data->task && number % 2;
     const int count = of_facts ? FACTS_PER_TALE * data->batch : data->batch;
     for (int i = 0; i < count; i++) {
-        const tale lots = training_tale(data->seed, number, i);
+        const tale dice = training_tale(data->seed, number, i);
         if (data->task)
-            data->drawn[i] = data->task->example(lots, (number + i) % data->task->kinds, 0);
-        else data->drawn[i] = pretraining_example(lots, of_facts);
+            data->drawn[i] = data->task->example(dice, (number + i) % data->task->kinds, 0);
+        else data->drawn[i] = pretraining_example(dice, of_facts);
     }
     return padded_batch(data->drawn, count);
 }
@@ -98,11 +101,13 @@ static Scores scores_of(const Downstream *task, const ExampleList *list, Sequenc
     return scores;
 }
 
-/* A constant rate after a warm-up, with dropout */
+/* A constant rate after a warm-up, with dropout. A model that has had only a share of its
+   pre-training gets that share of the steps. */
 static ntx_config tuning_config(const Task *task, const ntx_model *pretrained) {
     ntx_config c = *ntx_about(pretrained).config;
     const int steps = flag_count(&task->command, "tune_steps", 0);
-    c.steps = steps ? steps : (c.steps + 4) / 5;
+    const double share = fmin(1, (double)ntx_about(pretrained).step / c.steps);
+    c.steps = (int)fmax(1, ceil(share * (steps ? steps : (c.steps + 4) / 5)));
     c.warmup = c.steps / 10;
     c.schedule = "constant";
     c.accumulate = 1;
@@ -116,13 +121,13 @@ static Scores fine_tune(const Task *task, const Downstream *downstream, const nt
                         int from_scratch) {
     const ntx_config config = tuning_config(task, pretrained);
     Data data = data_for(downstream, &config);
-    const Batches batches = {&data, training_batch, held_out_batch, 1};
+    const Batches batches = {.data = &data, .training = training_batch, .held_out = held_out_batch};
     fprintf(stderr, "\n%s, %s\n", downstream->name, from_scratch ? "from scratch" : "fine-tuning");
-    ntx_model *model = create_model_for(config, &batches);
+    ntx_model *model = create_model(config, &batches);
     if (!from_scratch) copy_weights(model, pretrained);
-    train_model(task, model, &batches);
+    train_copy(task, model, &batches);
 
-    const ExampleList list = held_out_examples(downstream, 0, HELD_OUT, config.batch);
+    const ExampleList list = fixed_examples(downstream, 0, HELD_OUT, 1, config.batch);
     Sequence *answers = greedy_answers(model, &list, config.vocab - 1, LONGEST_ANSWER);
     for (int i = 0; i < 2 && !from_scratch; i++) {
         print_words("source", &list.at[i].source);
@@ -141,13 +146,15 @@ static Scores fine_tune(const Task *task, const Downstream *downstream, const nt
 static int report_tasks(Task *task, const ntx_model *pretrained, const Trained *trained) {
     enum { TASKS = COUNT(downstream_tasks) };
 
-    const int with_scratch = flag_switch(&task->command, "scratch", 1);
     Scores tuned[TASKS];
+    for (int i = 0; i < TASKS; i++) tuned[i] = fine_tune(task, &downstream_tasks[i], pretrained, 0);
+
+    /* These are no part of the score, so an interrupted run leaves them out. */
+    const int asks_scratch = same(flag_text(&task->command, "scratch"), "1");
     double scratch[TASKS] = {0};
-    for (int i = 0; i < TASKS; i++) {
-        tuned[i] = fine_tune(task, &downstream_tasks[i], pretrained, 0);
-        if (with_scratch) scratch[i] = fine_tune(task, &downstream_tasks[i], pretrained, 1).score;
-    }
+    for (int i = 0; i < TASKS && asks_scratch && !was_interrupted(); i++)
+        scratch[i] = fine_tune(task, &downstream_tasks[i], pretrained, 1).score;
+    const int with_scratch = asks_scratch && !was_interrupted();
 
     double score = 0;
     double control = 0;
@@ -171,29 +178,34 @@ int main(int argc, char **argv) {
         {"scratch", "1", "also train each task from scratch, for as many steps", 0},
         {0}};
     static Task task = {
+        .name = "finetune",
+        .code = CODE_CHECKSUM,
         .usage =
             "finetune [flags]\n\n"
             "Pre-trains t5, or any variant of it as --arch, on text that is generated from the\n"
             "tales. Then fine-tunes it to judge claims, to summarize and to recall facts. The\n"
             "score is the mean of the three, and the control is that on mismatched targets.\n"
-            "val_loss is pre-training's.",
+            "val_loss is pre-training's. The checkpoint is the pre-trained model, which --score\n"
+            "fine-tunes again.",
         .flags = flags,
         .norms = "none layer rms prms",
         .defaults = "arch=t5 study=1 placement=pre act=relu tie=1 layers=2 heads=4 width=64 "
-                    "batch=16 accumulate=2 shards=2 steps=2500 optimizer=adafactor lr=0.04"};
+                    "batch=16 accumulate=2 shards=2 steps=2500 optimizer=adafactor lr=0.04 "
+                    "weight_decay=0"};
     read_task(&task, argc, argv);
     refuse_settings(&task, "vocab context");
     ntx_config config = task_config(&task);
     if (!needs_of(config.arch)->fill)
         quit(WRONG_CALL, "--arch must be t5 or a variant of it, not '%s'", config.arch);
-    if (same(config.optimizer, "adamw") && !setting_value(&task.command.settings, "lr"))
+    const int has_rate = task.saved || setting_value(&task.command.settings, "lr");
+    if (same(config.optimizer, "adamw") && !has_rate)
         config.lr = 0.005; /* the default is Adafactor's, whose steps are relative */
     config.vocab = downstream_vocabulary();
     config.context = DOWNSTREAM_CONTEXT;
 
     Data data = data_for(NULL, &config);
-    const Batches batches = {&data, training_batch, held_out_batch, 0};
-    ntx_model *model = create_model_for(config, &batches);
+    const Batches batches = {.data = &data, .training = training_batch, .held_out = held_out_batch};
+    ntx_model *model = task_model(&task, config, &batches);
     tuning_config(&task, model); /* so that a wrong flag is refused now */
     flag_switch(&task.command, "scratch", 1);
     const Trained trained = train_model(&task, model, &batches);

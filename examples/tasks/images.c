@@ -1,11 +1,13 @@
 /* Classifies images with ConvPool-CNN-C. Where the RMSNorm paper whitens its images by ZCA, these
    are only given mean 0 and variance 1. A run of two epochs does not overfit, so the paper's noise
    and dropout are off unless they are asked for. */
-#include "support/task.h"
+#include "support/task_training.h"
 
+#include "../programs/support/lines.h"
 #include "../zoo/first_values.h"
 #include "models/convpool.h"
 #include "support/idx.h"
+#include "support/seeds.h"
 
 enum { IMAGES_TO_START_FROM = 500, IMAGES_TO_VALIDATE = 1000 };
 
@@ -35,6 +37,14 @@ static void measure_pixels(Data *data) {
     }
     data->mean = sum / (double)count;
     data->deviation = sqrt(fmax(1, squares / (double)count - data->mean * data->mean));
+}
+
+static uint64_t fingerprint_of(const Images *images) {
+    const size_t count = (size_t)images->count * pixels_in(images);
+    uint64_t hash = fingerprint_with(1, (uint32_t)images->width);
+    for (size_t i = 0; i < count; i++) hash = fingerprint_with(hash, images->pixels[i]);
+    for (int i = 0; i < images->count; i++) hash = fingerprint_with(hash, images->labels[i]);
+    return hash;
 }
 
 static int classes_in(const Images *images) {
@@ -70,7 +80,6 @@ static void follow_the_recipe(ntx_model *model) {
 
 static ntx_batch training_batch(void *user, int number) {
     Data *data = user;
-    follow_the_recipe(data->model);
     const ntx_config *c = ntx_about(data->model).config;
     const uint64_t stream = stream_for(c->seed, number);
     for (int i = 0; i < c->batch; i++)
@@ -170,6 +179,8 @@ int main(int argc, char **argv) {
         {"noise", "0", "the spread of the noise on training images; the paper has 0.15", 0}, {0}};
     static const ntx_arch *const archs[] = {&convpool_arch, NULL};
     static Task task = {
+        .name = "images",
+        .code = CODE_CHECKSUM,
         .usage =
             "images FOLDER [flags]\n\n"
             "Trains ConvPool-CNN-C on the folder's train-images-idx3-ubyte and\n"
@@ -196,13 +207,15 @@ int main(int argc, char **argv) {
     append(sizes, sizeof sizes, "image_height=%d image_width=%d vocab=%.0f", data.test.height,
            data.test.width, fmax(classes_in(&data.training), classes_in(&data.test)));
     ntx_set(&config, sizes, NULL);
-    data.model = create_model(&config);
+    task.fingerprint = fingerprint_of(&data.training);
+    data.model = task_model(&task, config, NULL);
     data.pixels = zeroed((size_t)config.batch * pixels_in(&data.test), sizeof *data.pixels);
     data.labels = zeroed((size_t)config.batch, sizeof *data.labels);
-    if (ntx_find_placement(config.catalog, config.placement)->norm_at & NTX_NO_NORMS)
+    const int norm_at = ntx_find_placement(config.catalog, config.placement)->norm_at;
+    if (!task.saved && (norm_at & NTX_NO_NORMS))
         for (int layer = 0; layer < CONVPOOL_LAYERS; layer++) standardize_layer(&data, layer);
 
-    const Batches batches = {.data = &data, .training = training_batch, .held_out = test_batch};
+    const Batches batches = {&data, training_batch, test_batch, follow_the_recipe};
     const Trained trained = train_model(&task, data.model, &batches);
     const int status = report_accuracy(&task, &data, &trained);
     ntx_destroy(data.model);

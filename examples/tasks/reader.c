@@ -1,20 +1,20 @@
 /* Answers questions on a passage with the attentive reader. The passage is the openings of three
    tales, and the question repeats a few words of one, with the name left out. This stands in for
    the CNN corpus. Every passage draws its names anew, so a name means nothing outside it. */
-#include "support/task.h"
+#include "support/task_training.h"
 
-#include "models/reader.h"
+#include "models/attentive_reader.h"
 #include "support/words.h"
 
 enum { TALES = 3, PASSAGE_STEPS = 54, QUESTIONS = 1000 };
 
 /* Gives each tale its own player of a role, so that a question has one answer. */
-static void cast_apart(tale *tales, tale *lots, int role) {
+static void cast_apart(tale *tales, tale *dice, int role) {
     const int choices = tale_role(role).count;
     char taken[TALE_COUNT(tale_names)] = {0};
     for (int i = 0; i < TALES; i++) {
-        int member = tale_choose(lots, choices);
-        while (taken[member]) member = tale_choose(lots, choices);
+        int member = tale_choose(dice, choices);
+        while (taken[member]) member = tale_choose(dice, choices);
         taken[member] = 1;
         tales[i].cast[role] = member;
     }
@@ -35,19 +35,19 @@ static Sequence question_on(const tale *t) {
     return question;
 }
 
-/* Every choice is drawn from `lots`. */
-static Example question_from(tale lots) {
+/* Every choice is drawn from `dice`. */
+static Example question_from(tale dice) {
     tale tales[TALES];
-    for (int i = 0; i < TALES; i++) tales[i] = tale_blank(tale_scramble(lots.state + (uint64_t)i));
-    cast_apart(tales, &lots, 'A');
-    cast_apart(tales, &lots, 'j');
+    for (int i = 0; i < TALES; i++) tales[i] = tale_blank(tale_scramble(dice.state + (uint64_t)i));
+    cast_apart(tales, &dice, 'A');
+    cast_apart(tales, &dice, 'j');
     Example example = {.source.length = 0};
     for (int i = 0; i < TALES; i++) {
         tale_tell_all(&tales[i], 2);
         push_parts(&example.source, &tales[i], 1);
     }
 
-    const tale *asked = &tales[tale_choose(&lots, TALES)];
+    const tale *asked = &tales[tale_choose(&dice, TALES)];
     example.tokens = question_on(asked);
     for (int t = 0; t < example.tokens.length; t++)
         push_token(&example.targets, t == 0 ? asked->cast['A'] : -1);
@@ -104,6 +104,8 @@ static int report_accuracy(Task *task, ntx_model *model, Data *data, const Train
 int main(int argc, char **argv) {
     static const ntx_arch *const archs[] = {&reader_arch, NULL};
     static Task task = {
+        .name = "reader",
+        .code = CODE_CHECKSUM,
         .usage = "reader [flags]\n\n"
                  "Trains the attentive reader on questions that are generated from the tales. The\n"
                  "score is its accuracy, and the control is that of a passage's commonest name.",
@@ -116,7 +118,7 @@ int main(int argc, char **argv) {
     ntx_config config = task_config(&task);
     config.vocab = learn_words("_");
     config.context = PASSAGE_STEPS;
-    ntx_model *model = create_model(&config);
+    ntx_model *model = task_model(&task, config, NULL);
 
     Data data = {ntx_about(model).config,
                  zeroed((size_t)config.batch, sizeof(Example)),

@@ -1,9 +1,10 @@
 /* Matches captions and pictures with order embeddings. A caption is a tale's opening. Its "picture"
    is a fixed random vector for each of the opening's five facts, added up, with noise. This stands
    in for MS COCO and the features of a vision network. */
-#include "support/task.h"
+#include "support/task_training.h"
 
 #include "models/order.h"
+#include "support/seeds.h"
 #include "support/words.h"
 
 enum { CAPTION_STEPS = 18, PAIRS = 1000, FACTS = 5 };
@@ -147,6 +148,8 @@ int main(int argc, char **argv) {
     static Flag flags[] = {{"noise", "0.7", "the spread of the noise on a picture", 0}, {0}};
     static const ntx_arch *const archs[] = {&order_arch, NULL};
     static Task task = {
+        .name = "retrieval",
+        .code = CODE_CHECKSUM,
         .usage = "retrieval [flags]\n\n"
                  "Trains order embeddings on captions and pictures that are generated from the\n"
                  "tales. The score is the recall at 1 among 1,000, over both directions, and the\n"
@@ -163,7 +166,7 @@ int main(int argc, char **argv) {
         quit(WRONG_CALL, "--batch must be from 2 to %d: a pair is set against the others", PAIRS);
     config.vocab = learn_words("");
     config.context = CAPTION_STEPS;
-    ntx_model *model = create_model(&config);
+    ntx_model *model = task_model(&task, config, NULL);
 
     Data data = {ntx_about(model).config, flag_number(&task.command, "noise", 0, 100),
                  empty_gallery(config.batch), empty_gallery(PAIRS)};

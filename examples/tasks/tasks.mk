@@ -12,7 +12,7 @@ TASK_TESTS = $(patsubst tests/tasks/%.c,$(BUILD)/tasks/tests/%,$(wildcard tests/
 
 $(BUILD)/tasks/%.o: examples/tasks/%.c $(TASK_HEADERS)
 	@mkdir -p $(@D)
-	$(FAST_OBJECT) $< -o $@
+	$(FAST_OBJECT) $(DEFINES) $< -o $@
 $(TASK_PROGRAMS): $(BUILD)/%: $(BUILD)/tasks/%.o $(TASK_SUPPORT) $(SUPPORT) $(BUILD)/normtx.o
 	$(FAST) $^ -lm -o $@
 
@@ -30,6 +30,6 @@ $(BUILD)/tasks/tests/support: tests/tasks/support.c $(TASK_SUPPORT) $(SUPPORT) $
 test-programs: $(TASK_TESTS) $(TASK_PROGRAMS)
 test-all: test-tasks
 test-tasks: $(TASK_PROGRAMS)
-	sh tests/tasks.sh $(BUILD)
+	sh tests/tasks/full_size.sh $(BUILD)
 
 .PHONY: test-tasks

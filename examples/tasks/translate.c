@@ -1,12 +1,17 @@
 /* Translates, character by character, with RNNSearch or an encoder-decoder Transformer. */
-#include "support/task.h"
+#include "support/task_training.h"
 
+#include "../programs/support/buffer.h"
 #include "../programs/support/catalog.h"
+#include "../programs/support/lines.h"
 #include "models/rnnsearch.h"
 #include "support/overlap.h"
 #include "support/pairs.h"
+#include "support/seeds.h"
 
-enum { MOST_HELD_OUT = 500, LEAST_PAIRS = 10, CODE_POINTS = 0x110000 };
+enum { MOST_HELD_OUT = 500, LEAST_PAIRS = 10 };
+
+enum { LEAST_CONTEXT = 6 }; /* as every t5 asks */
 
 typedef struct {
     const ntx_config *config; /* the model's */
@@ -25,22 +30,22 @@ static int longer_side(const Pair *pair) {
     return pair->source.length > pair->target.length ? pair->source.length : pair->target.length;
 }
 
-static int by_lot(const void *left, const void *right) {
+static int by_group(const void *left, const void *right) {
     const Pair *a = left;
     const Pair *b = right;
-    if (a->lot != b->lot) return a->lot < b->lot ? -1 : 1;
+    if (a->group != b->group) return a->group < b->group ? -1 : 1;
     return (a->source.at > b->source.at) - (a->source.at < b->source.at);
 }
 
 static int by_length(const void *left, const void *right) {
     const int difference = longer_side(left) - longer_side(right);
-    return difference ? difference : by_lot(left, right);
+    return difference ? difference : by_group(left, right);
 }
 
 /* Drops the pairs that do not fit, and returns the context that the rest need. */
 static int keep_what_fits(Pairs *pairs, int context, const char *path) {
     int kept = 0;
-    int longest = 5; /* as every t5 asks */
+    int longest = LEAST_CONTEXT - 1;
     for (int i = 0; i < pairs->count; i++) {
         if (longer_side(&pairs->at[i]) >= context) continue;
         if (longer_side(&pairs->at[i]) > longest) longest = longer_side(&pairs->at[i]);
@@ -56,16 +61,29 @@ static int keep_what_fits(Pairs *pairs, int context, const char *path) {
     return longest + 1;
 }
 
-/* Holds out a tenth, or MOST_HELD_OUT. Pairs of one lot stay together. */
+/* Holds out a tenth, or MOST_HELD_OUT. Pairs of one group stay together. */
 static void split(Data *data, const char *path) {
     Pair *pairs = data->pairs.at;
     const int count = data->pairs.count;
-    qsort(pairs, (size_t)count, sizeof *pairs, by_lot);
+    qsort(pairs, (size_t)count, sizeof *pairs, by_group);
     int training = count - (int)fmin(MOST_HELD_OUT, count / 10.0);
-    while (training > 0 && pairs[training - 1].lot == pairs[training].lot) training--;
+    while (training > 0 && pairs[training - 1].group == pairs[training].group) training--;
     if (training == 0) quit(FAILURE, "%s has too few different sources to hold some out", path);
     qsort(pairs, (size_t)training, sizeof *pairs, by_length);
     data->training = training;
+}
+
+static uint64_t fingerprint_of(const Pairs *pairs) {
+    uint64_t hash = 1;
+    for (int i = 0; i < pairs->count; i++) {
+        const Phrase sides[] = {pairs->at[i].source, pairs->at[i].target};
+        for (int n = 0; n < COUNT(sides); n++) {
+            for (int t = 0; t < sides[n].length; t++)
+                hash = fingerprint_with(hash, (uint32_t)sides[n].at[t]);
+            hash = fingerprint_with(hash, 0);
+        }
+    }
+    return hash;
 }
 
 /* Numbers the characters, and returns the vocab. A t5 expects 16 more tokens; the last is
@@ -86,6 +104,20 @@ static int make_vocabulary(Data *data, int spare) {
     }
     data->end = vocab + spare - 1;
     return vocab + spare;
+}
+
+/* For other programs that open the checkpoint: the characters, in the order of their tokens */
+static void record_characters(ntx_model *model, const Data *data) {
+    Buffer all = {0};
+    for (int token = 0; data->chars[token]; token++) {
+        char bytes[5];
+        ntx_spell(data->chars[token], bytes);
+        add_text(&all, "%s", bytes);
+    }
+    ntx_error error;
+    if (!ntx_set_metadata(model, "characters", all.text, &error))
+        quit(FAILURE, "%s", error.message);
+    free(all.text);
 }
 
 static Example example_of(const Data *data, const Pair *pair) {
@@ -117,46 +149,22 @@ static ntx_batch held_out_batch(void *data, int number) {
 
 /* ---- The score ---- */
 
-static void print_text(const Data *data, const char *label, const Sequence *s) {
+/* The tokens' characters. The end and the other spare tokens have none. */
+static Sequence text_of(const Data *data, const Sequence *tokens) {
+    Sequence text = {0};
+    for (int t = 0; t < tokens->length; t++)
+        if (data->chars[tokens->at[t]]) push_token(&text, data->chars[tokens->at[t]]);
+    return text;
+}
+
+static void print_text(const char *label, const Sequence *text) {
     printf("%-9s ", label);
-    for (int t = 0; t < s->length; t++) {
+    for (int t = 0; t < text->length; t++) {
         char bytes[5];
-        ntx_spell(data->chars[s->at[t]], bytes);
-        if (data->chars[s->at[t]] >= ' ') fputs(bytes, stdout);
+        ntx_spell(text->at[t], bytes);
+        if (text->at[t] >= ' ') fputs(bytes, stdout);
     }
     puts("");
-}
-
-/* For chrF, its characters but the spaces; for BLEU, a number for each of its words */
-static Sequence units_of(const Data *data, const Sequence *s, int by_word) {
-    Sequence units = {0};
-    int in_word = 0;
-    for (int t = 0; t < s->length; t++) {
-        const int32_t character = data->chars[s->at[t]];
-        if (character > ' ' && by_word && in_word) {
-            int32_t *word = &units.at[units.length - 1];
-            *word = (int32_t)(((int64_t)*word * 1000003 + character) % INT32_MAX);
-        } else if (character > ' ') {
-            push_token(&units, character);
-        }
-        in_word = character > ' ';
-    }
-    return units;
-}
-
-/* With NULL for the answers, each source is taken as its own answer. */
-static double overlap_score(const Data *data, const Sequence *answers, int by_word) {
-    const int count = data->held_out.count;
-    Sequence *given = zeroed(2 * (size_t)count, sizeof *given);
-    Sequence *wanted = given + count;
-    for (int i = 0; i < count; i++) {
-        const Example *example = &data->held_out.at[i];
-        given[i] = units_of(data, answers ? &answers[i] : &example->source, by_word);
-        wanted[i] = units_of(data, &example->targets, by_word);
-    }
-    const double score = by_word ? bleu(given, wanted, count) : chrf(given, wanted, count);
-    free(given);
-    return score;
 }
 
 /* Gives each held-out target the next pair's source. */
@@ -167,18 +175,29 @@ static void mismatch_sources(ExampleList *list) {
 }
 
 static int report_translations(Task *task, ntx_model *model, Data *data, const Trained *trained) {
+    const int count = data->held_out.count;
     Sequence *answers = greedy_answers(model, &data->held_out, data->end, data->config->context);
-    for (int i = 0; i < 3 && i < data->held_out.count; i++) {
-        print_text(data, "source", &data->held_out.at[i].source);
-        print_text(data, "target", &data->held_out.at[i].targets);
-        print_text(data, "answer", &answers[i]);
+    Sequence *sources = zeroed((size_t)count, sizeof *sources);
+    Sequence *targets = zeroed((size_t)count, sizeof *targets);
+    for (int i = 0; i < count; i++) {
+        sources[i] = text_of(data, &data->held_out.at[i].source);
+        targets[i] = text_of(data, &data->held_out.at[i].targets);
+        answers[i] = text_of(data, &answers[i]);
+    }
+    for (int i = 0; i < 3 && i < count; i++) {
+        print_text("source", &sources[i]);
+        print_text("target", &targets[i]);
+        print_text("answer", &answers[i]);
         puts("");
     }
-    const double score = overlap_score(data, answers, 0);
-    const double control = overlap_score(data, NULL, 0);
-    printf("BLEU %.4f and chrF %.4f, on %d held-out pairs\n", overlap_score(data, answers, 1),
-           score, data->held_out.count);
+    const double score = chrf(answers, targets, count);
+    const double control = chrf(sources, targets, count);
+    const int by_word = has_words(targets, count);
+    printf("BLEU %.4f and chrF %.4f, on %d held-out pairs; BLEU counts %s\n",
+           bleu(answers, targets, count, by_word), score, count, by_word ? "words" : "characters");
     free(answers);
+    free(sources);
+    free(targets);
 
     mismatch_sources(&data->held_out);
     printf("the loss is %.4f, and with the wrong sources %.4f\n", trained->val_loss,
@@ -189,21 +208,25 @@ static int report_translations(Task *task, ntx_model *model, Data *data, const T
 /* ---- The program ---- */
 
 static ntx_config translation_config(const Task *task) {
-    const ntx_config config = task_config(task);
+    ntx_config config = task_config(task);
     if (!same(config.arch, "rnnsearch") && !needs_of(config.arch)->fill)
         quit(WRONG_CALL, "--arch must be rnnsearch, t5 or a variant of t5, not '%s'", config.arch);
     if (config.context > LONGEST_SEQUENCE)
         quit(WRONG_CALL, "--context can be at most %d", LONGEST_SEQUENCE);
+    if (config.context < LEAST_CONTEXT) config.context = LEAST_CONTEXT;
     return config;
 }
 
 int main(int argc, char **argv) {
     static const ntx_arch *const archs[] = {&rnnsearch_arch, NULL};
     static Task task = {
+        .name = "translate",
+        .code = CODE_CHECKSUM,
         .usage =
             "translate FILE [flags]\n\n"
             "Trains a translator on two columns with a tab between them, or from English to\n"
-            "German on /usr/share/trans/de-en. --arch is rnnsearch, t5 or a variant of it.\n"
+            "German on /usr/share/trans/de-en. A FILE of - is standard input.\n"
+            "--arch is rnnsearch, t5 or a variant of it.\n"
             "The score is chrF on held-out pairs, and the control is that of copying the source.",
         .files = 1,
         .archs = archs,
@@ -214,10 +237,11 @@ int main(int argc, char **argv) {
     refuse_settings(&task, "vocab");
     ntx_config config = translation_config(&task);
 
-    const char *path = task.command.files[0];
-    Data data = {.pairs = read_pairs(path)};
+    Data data = {.pairs = read_pairs(task.command.files[0])};
+    const char *path = data.pairs.name;
     config.context = keep_what_fits(&data.pairs, config.context, path);
     split(&data, path);
+    task.fingerprint = fingerprint_of(&data.pairs);
     config.vocab = make_vocabulary(&data, (int)fmax(1, needs_of(config.arch)->extra_tokens));
     const int held_out = data.pairs.count - data.training;
     data.held_out =
@@ -229,7 +253,8 @@ int main(int argc, char **argv) {
     data.drawn = zeroed((size_t)config.batch, sizeof(Example));
     data.config = &config;
     const Batches batches = {.data = &data, .training = training_batch, .held_out = held_out_batch};
-    ntx_model *model = create_model_for(config, &batches);
+    ntx_model *model = task_model(&task, config, &batches);
+    record_characters(model, &data);
     const Trained trained = train_model(&task, model, &batches);
     const int status = report_translations(&task, model, &data, &trained);
     ntx_destroy(model);

@@ -2,22 +2,15 @@
 # The task programs, on small generated data: they learn, and they refuse bad files by name.
 # shellcheck disable=SC2086
 . tests/cli/harness.sh
+. tests/tasks/small_data.sh
 
 SMALL="--layers 1 --heads 2 --width 16 --batch 16 --warmup 5 --threads 1"
 translate() { "$BUILD/translate" $SMALL "$@" >out 2>err; }
 images() { "$BUILD/images" --width 2 --batch 8 --warmup 0 --threads 1 "$@" >out 2>err; }
 leads_by() { awk "BEGIN { exit !($(field score) - $(field control) >= $1) }"; }
 
-# Each number, and its digits as letters
-make_pairs() {
-    seq 100 499 | awk '{ word = $0; gsub(/[0-4]/, "x", word); gsub(/[5-9]/, "y", word)
-        print $0 "\t" word }' >pairs
-}
-
 translation_is_learned() {
     make_pairs
-    translate pairs --steps 200 --lr 0.02 --arch t5 --pos learned
-    leads_by 0.8
     translate pairs --steps 200 --lr 0.03
     leads_by 0.8
     grep -q '^answer  *[xy]*$' out
@@ -29,10 +22,26 @@ pairs_as_people_save_them_give_one_result() {
     grep -v ms_per_step out >clean
     { printf '\357\273\277Source\tTARGET\n\n'; sed 's/$/ \t\r/' pairs; printf '\t\n'; head -3 pairs; } >messy
     sed 's/\([xy][xy]*\)/"\1"/' pairs | tr '\n' '\r' >old
-    for file in messy old; do
-        translate $file --steps 3
+    awk '{ print $1 "\t\t" $2 }' pairs >aligned
+    for file in messy old aligned -; do
+        translate $file --steps 3 <pairs
         grep -v ms_per_step out | cmp - clean
+        not grep -q notice err
     done
+    awk '{ print $0 "\tCC-BY 2.0 #" NR }' pairs >licensed
+    translate licensed --steps 3
+    grep -v ms_per_step out | cmp - clean
+    grep -q "notice: licensed has more than two columns, first in line 1" err
+}
+
+bleu_counts_characters_where_targets_have_no_spaces() {
+    make_pairs
+    sed 's/x/八/g; s/y/六/g; s/$/个人/' pairs >chinese
+    translate chinese --steps 200 --lr 0.02 --arch t5 --pos learned
+    grep -q '^BLEU 1.0000 and chrF 1.0000, .* counts characters' out
+    sed 's/$/ people/' pairs >spaced
+    translate spaced --steps 1
+    grep -q '^BLEU .* counts words' out
 }
 
 bad_pairs_name_the_file_the_line_and_the_package() {
@@ -43,8 +52,11 @@ bad_pairs_name_the_file_the_line_and_the_package() {
     exits 1 "cut, line 401: it has no tab" translate cut
     tr '\t' , <pairs >commas
     exits 1 "commas, line 1: it has no tab, and a comma" translate commas
-    printf 'a\tb\nc\td\te\n' >three
-    exits 1 "three, line 2: it has more than two" translate three
+    printf 'a\tb\tnote\nc\t\tnote\n' >gap
+    exits 1 "gap, line 2: its second column is empty" translate gap
+    printf '1\tHi.\t2\tSalut.\n' >numbered
+    exits 1 "numbered, line 1: columns 1 and 3 are numbers" translate numbered
+    echo a | exits 1 "standard input, line 1: it has no tab" translate -
     printf 'a\tb\n\tc\n' >half
     exits 1 "half, line 2: one of its two columns is empty" translate half
     printf 'a\tb\nc\t\344\n' >latin
@@ -67,20 +79,6 @@ a_dictionary_gives_its_sentences() {
     exits 1 "cut, line 6: the file is cut short" translate cut
     echo Wort >>dictionary
     exits 1 "dictionary, line 22: it has no ' :: '" translate dictionary
-}
-
-# 40 images of 20 x 20. Label 0 has stripes across and label 1 down; `tr` makes the letters bytes.
-make_images() {
-    mkdir idx
-    for name in train t10k; do
-        {
-            printf '\0\0\10\3\0\0\0\50\0\0\0\24\0\0\0\24'
-            awk 'BEGIN { for (i = 0; i < 40 * 400; i++)
-                printf "%c", 65 + 50 * (int(i / 400) % 2 ? i % 2 : int(i / 20) % 2) + i % 7 }'
-        } >idx/$name-images-idx3-ubyte
-        { printf '\0\0\10\1\0\0\0\50'; seq 20 | sed 's/.*/ab/' | tr -d '\n' | tr ab '\0\1'; } \
-            >idx/$name-labels-idx1-ubyte
-    done
 }
 
 images_are_learned_under_each_norm() {
@@ -113,12 +111,7 @@ bad_images_name_the_file_the_byte_and_the_package() {
     exits 1 "at byte 0, the mark of a file of labels" images idx
 }
 
-generated_tasks_run_and_repeat_by_seed() {
-    for call in "reader --width 4 --norm batch" \
-        "finetune --width 4 --heads 1 --layers 1 --scratch 0 --arch t5-adaptive"; do
-        "$BUILD"/$call --steps 2 --threads 1 >out 2>err
-        tail -1 out | grep -qx 'score=[.0-9]* control=[.0-9]*'
-    done
+generated_tasks_repeat_by_seed_and_refuse_wrong_calls() {
     for run in 1 1b 2; do
         "$BUILD/retrieval" --width 4 --steps 2 --threads 1 --seed "${run%b}" 2>err |
             sed 's/ ms_per_step.*//' >"seed$run"
@@ -131,6 +124,7 @@ generated_tasks_run_and_repeat_by_seed() {
 }
 
 run_tests translation_is_learned pairs_as_people_save_them_give_one_result \
+    bleu_counts_characters_where_targets_have_no_spaces \
     bad_pairs_name_the_file_the_line_and_the_package a_dictionary_gives_its_sentences \
     images_are_learned_under_each_norm bad_images_name_the_file_the_byte_and_the_package \
-    generated_tasks_run_and_repeat_by_seed
+    generated_tasks_repeat_by_seed_and_refuse_wrong_calls

@@ -53,34 +53,45 @@ static inline void order_error_of_backward(const ntx_call *c, int caption, int p
                          s.value + caption * s.cols, v.value + picture * v.cols, s.cols);
 }
 
+/* Each E_ij is in two terms: one in row i, against E_ii, and one in row j, against E_jj. Each row
+   saves the error that its rivals have to stay above, which is its own and the margin. */
 static inline void order_loss_forward(const ntx_call *c) {
+    ntx_real *loss = c->out.value;
+    ntx_real *to_beat = c->saved;
     for (int i = 0; i < c->out.rows; i++) {
-        const double to_beat = ORDER_MARGIN + order_error_of(c, i, i);
-        double loss = 0;
+        to_beat[i] = (ntx_real)(ORDER_MARGIN + order_error_of(c, i, i));
+        loss[i] = 0;
+    }
+    for (int i = 0; i < c->out.rows; i++) {
         for (int j = 0; j < c->out.rows; j++) {
             if (j == i) continue;
-            loss += fmax(0, to_beat - order_error_of(c, i, j));
-            loss += fmax(0, to_beat - order_error_of(c, j, i));
+            const ntx_real E = (ntx_real)order_error_of(c, i, j);
+            if (E < to_beat[i]) loss[i] += to_beat[i] - E;
+            if (E < to_beat[j]) loss[j] += to_beat[j] - E;
         }
-        c->out.value[i] = (ntx_real)loss;
     }
 }
 
-/* Each term that is above 0 gives the row's gradient to E_ii, and its negative to the other E. */
+/* Each term that is above 0 gives its row's gradient to that row's own E, and the negative of it
+   to E_ij. */
 static inline void order_loss_backward(const ntx_call *c) {
+    const ntx_real *dloss = c->out.grad;
+    const ntx_real *to_beat = c->saved;
+    ntx_real *d_own = c->scratch; /* [rows]: dE_ii */
+    for (int i = 0; i < c->out.rows; i++) d_own[i] = 0;
     for (int i = 0; i < c->out.rows; i++) {
-        const double to_beat = ORDER_MARGIN + order_error_of(c, i, i);
-        const ntx_real dloss = c->out.grad[i];
-        int terms = 0;
         for (int j = 0; j < c->out.rows; j++) {
-            const int other_picture = j != i && order_error_of(c, i, j) < to_beat;
-            const int other_caption = j != i && order_error_of(c, j, i) < to_beat;
-            if (other_picture) order_error_of_backward(c, i, j, -dloss);
-            if (other_caption) order_error_of_backward(c, j, i, -dloss);
-            terms += other_picture + other_caption;
+            if (j == i) continue;
+            const ntx_real E = (ntx_real)order_error_of(c, i, j);
+            const ntx_real from_row_i = E < to_beat[i] ? dloss[i] : 0;
+            const ntx_real from_row_j = E < to_beat[j] ? dloss[j] : 0;
+            if (from_row_i == 0 && from_row_j == 0) continue;
+            order_error_of_backward(c, i, j, -(from_row_i + from_row_j));
+            d_own[i] += from_row_i;
+            d_own[j] += from_row_j;
         }
-        order_error_of_backward(c, i, i, (ntx_real)terms * dloss);
     }
+    for (int i = 0; i < c->out.rows; i++) order_error_of_backward(c, i, i, d_own[i]);
 }
 
 /* ---- The network ---- */
@@ -95,7 +106,8 @@ static inline ntx_tensor order_embeddings(ntx_block *b) {
 
     ntx_tensor s = ntx_abs(ntx_unit(h));
     ntx_tensor v = ntx_abs(ntx_unit(a));
-    ntx_set_loss(ntx_apply(&loss, (ntx_args){.in = {s, v}, .cols = 1}));
+    ntx_set_loss(
+        ntx_apply(&loss, (ntx_args){.in = {s, v}, .cols = 1, .saved = 1, .row_scratch = 1}));
     return ntx_unfold(ntx_concat(s, v), 2 * b->width, NTX_TOKENS);
 }
 

@@ -1,7 +1,7 @@
 #include "downstream.h"
 
 #include "../../zoo/spans.h"
-#include "task.h"
+#include "seeds.h"
 
 enum { NAMES = TALE_COUNT(tale_names), EVENTS = 2 };
 
@@ -19,10 +19,10 @@ static Example closed(Example example) {
 
 /* Makes a tale's first parts the source. A tale is drawn again if it leaves fewer than
    `spare` tokens, or has no event of a kind in the mask `needed`. */
-static tale push_tale(Example *example, tale *lots, int parts, int spare, int needed) {
+static tale push_tale(Example *example, tale *dice, int parts, int spare, int needed) {
     for (;;) {
-        tale t = tale_blank(tale_scramble(lots->state));
-        tale_choose(lots, 2);
+        tale t = tale_blank(tale_scramble(dice->state));
+        tale_choose(dice, 2);
         tale_tell_all(&t, EVENTS);
         example->source.length = 0;
         push_parts(&example->source, &t, parts);
@@ -53,9 +53,9 @@ static void cut_span(Example *example, const Sequence *text, int start, int size
 }
 
 /* As t5_corrupt does, on a text of any length */
-static Example corrupted_tale(tale *lots) {
+static Example corrupted_tale(tale *dice) {
     Example whole;
-    push_tale(&whole, lots, EVENTS + 2, 0, ~0);
+    push_tale(&whole, dice, EVENTS + 2, 0, ~0);
     const Sequence *text = &whole.source;
     const int spans = (text->length + 10) / 20;
     const int part = text->length / spans;
@@ -63,7 +63,7 @@ static Example corrupted_tale(tale *lots) {
     Example example = {.source.length = 0};
     int read = 0;
     for (int span = 0; span < spans; span++) {
-        const int start = span * part + tale_choose(lots, part - T5_SPAN + 1);
+        const int start = span * part + tale_choose(dice, part - T5_SPAN + 1);
         while (read < start) push_token(&example.source, text->at[read++]);
         cut_span(&example, text, start, T5_SPAN, span);
         read += T5_SPAN;
@@ -74,9 +74,9 @@ static Example corrupted_tale(tale *lots) {
 
 /* The span is always the fact itself, as in salient span masking (Guu et al. 2020). Spans cut at
    random would ask for each fact only a few times in a run. */
-static Example corrupted_fact(tale *lots) {
-    tale person = person_of(tale_choose(lots, NAMES * NAMES));
-    const int asks_trade = tale_choose(lots, 2);
+static Example corrupted_fact(tale *dice) {
+    tale person = person_of(tale_choose(dice, NAMES * NAMES));
+    const int asks_trade = tale_choose(dice, 2);
     Example example = {.source.length = 0};
     Sequence fact = {0};
     push_pattern(&example.source, &person, asks_trade ? "%A %B is a" : "%A %B lives by the");
@@ -86,8 +86,8 @@ static Example corrupted_fact(tale *lots) {
     return example;
 }
 
-Example pretraining_example(tale lots, int is_fact) {
-    return closed(is_fact ? corrupted_fact(&lots) : corrupted_tale(&lots));
+Example pretraining_example(tale dice, int is_fact) {
+    return closed(is_fact ? corrupted_fact(&dice) : corrupted_tale(&dice));
 }
 
 /* ---- Claims. A false one is made of the tale's own words, and half of them are false. ---- */
@@ -110,12 +110,12 @@ static const char *claim_about(tale *t, int kind, int is_true) {
     return NULL;
 }
 
-static Example claim_example(tale lots, int kind, int held_out) {
+static Example claim_example(tale dice, int kind, int held_out) {
     (void)held_out;
-    const int is_true = tale_choose(&lots, 2);
+    const int is_true = tale_choose(&dice, 2);
     Example example = {.source.length = 0};
     for (;;) {
-        tale t = push_tale(&example, &lots, EVENTS + 1, 9, 1 << TALE_GAIN | 1 << TALE_LOSS);
+        tale t = push_tale(&example, &dice, EVENTS + 1, 9, 1 << TALE_GAIN | 1 << TALE_LOSS);
         const char *claim = claim_about(&t, kind, is_true);
         if (!claim) continue;
         push_pattern(&example.source, &t, claim);
@@ -126,11 +126,11 @@ static Example claim_example(tale lots, int kind, int held_out) {
 
 /* ---- Summaries ---- */
 
-static Example summary_example(tale lots, int kind, int held_out) {
+static Example summary_example(tale dice, int kind, int held_out) {
     (void)kind;
     (void)held_out;
     Example example = {.source.length = 0};
-    tale t = push_tale(&example, &lots, EVENTS + 1, 0, 1 << TALE_GAIN | 1 << TALE_LOSS);
+    tale t = push_tale(&example, &dice, EVENTS + 1, 0, 1 << TALE_GAIN | 1 << TALE_LOSS);
     const int change = t.parts[EVENTS].count - t.parts[0].count;
     t.change = abs(change);
     push_pattern(&example.targets, &t, change < 0 ? "%A the %j lost %d." : "%A the %j gained %d.");
@@ -139,9 +139,9 @@ static Example summary_example(tale lots, int kind, int held_out) {
 
 /* ---- Facts ---- */
 
-static Example fact_example(tale lots, int asks_trade, int held_out) {
-    int index = tale_choose(&lots, NAMES * NAMES);
-    while (draw_below(3, index, 2) != held_out) index = tale_choose(&lots, NAMES * NAMES);
+static Example fact_example(tale dice, int asks_trade, int held_out) {
+    int index = tale_choose(&dice, NAMES * NAMES);
+    while (draw_below(3, index, 2) != held_out) index = tale_choose(&dice, NAMES * NAMES);
     tale person = person_of(index);
     Example example = {.source.length = 0};
     push_pattern(&example.source, &person, asks_trade ? "%A %B is a what?" : "%A %B lives where?");

@@ -18,8 +18,8 @@ typedef struct {
     const char *name; /* as above */
     int kinds;        /* of example */
     int is_text;      /* 1: an answer is scored by ROUGE-2, and not as right or wrong */
-    /* One to be trained on, or to be held out. Every choice is drawn from the blank tale. */
-    Example (*example)(tale lots, int kind, int held_out);
+    /* One to be trained on, or to be held out. Every choice is drawn from `dice`, a blank tale. */
+    Example (*example)(tale dice, int kind, int held_out);
 } Downstream;
 
 extern const Downstream downstream_tasks[3];
@@ -28,6 +28,6 @@ extern const Downstream downstream_tasks[3];
 int downstream_vocabulary(void);
 
 /* Span corruption of a tale, or of a fact */
-Example pretraining_example(tale lots, int is_fact);
+Example pretraining_example(tale dice, int is_fact);
 
 #endif

@@ -2,13 +2,15 @@
 
 #include "../../programs/support/corpus.h"
 #include "../../programs/support/files.h"
+#include "seeds.h"
 
 #include <ctype.h>
 
 typedef struct {
-    const char *path; /* of the file */
-    int line;         /* that is being read, from 1; 0 for the file as a whole */
-    Pairs pairs;      /* so far */
+    int line;       /* that is being read, from 1; 0 for the file as a whole */
+    Pairs pairs;    /* so far */
+    int first_wide; /* the first line with a third column, or 0 */
+    int first_gap;  /* the first with two tabs between source and target, or 0 */
 } Reader;
 
 NEVER_RETURNS static void refuse(const Reader *r, const char *cause) {
@@ -17,7 +19,7 @@ NEVER_RETURNS static void refuse(const Reader *r, const char *cause) {
     quit(FAILURE,
          "%s%s: %s. It takes two columns with a tab between them, or /usr/share/trans/de-en from "
          "Debian's package trans-de-en",
-         r->path, place, cause);
+         r->pairs.name, place, cause);
 }
 
 /* ---- Phrases ---- */
@@ -55,12 +57,12 @@ static Phrase take_until(Phrase *rest, const char *separator) {
 static uint64_t hash_of(Phrase p) {
     uint64_t hash = 1;
     for (int i = 0; i < p.length; i++) hash = fingerprint_with(hash, (uint32_t)p.at[i]);
-    return (uint64_t)ldexp(ntx_random(hash, 0), 53);
+    return stream_for(hash, 0);
 }
 
-static void add_pair(Reader *r, Phrase source, Phrase target, uint64_t lot) {
+static void add_pair(Reader *r, Phrase source, Phrase target, uint64_t group) {
     r->pairs.at = grown(r->pairs.at, r->pairs.count, sizeof(Pair));
-    r->pairs.at[r->pairs.count++] = (Pair){source, target, lot};
+    r->pairs.at[r->pairs.count++] = (Pair){source, target, group};
 }
 
 /* ---- Two columns ---- */
@@ -94,6 +96,32 @@ static int is_header(Phrase source, Phrase target) {
     return 0;
 }
 
+static int is_number(Phrase p) {
+    for (int i = 0; i < p.length; i++)
+        if (p.at[i] < '0' || p.at[i] > '9') return 0;
+    return p.length > 0;
+}
+
+/* Tatoeba's and Anki's lists have a licence in a third column. Another export of Tatoeba's has a
+   number before each sentence, and its first two columns are no translation. */
+static void pass_further_columns(Reader *r, Phrase source, Phrase rest) {
+    const Phrase third = trimmed(take_until(&rest, "\t"));
+    if (is_number(source) && is_number(third) && trimmed(rest).length > 0)
+        refuse(r, "columns 1 and 3 are numbers, so the pair may be in 2 and 4; `cut -f 2,4` or "
+                  "`cut -f 1,2` keeps the right ones");
+    if (!r->first_wide) r->first_wide = r->line;
+}
+
+/* Two tabs may only line up the targets. Where there is a third column, they may also be an empty
+   target with a note behind it. */
+static void check_columns(Reader *r) {
+    if (!r->first_wide) return;
+    r->line = r->first_gap;
+    if (r->line) refuse(r, "its second column is empty, and other lines have a third");
+    notice("%s has more than two columns, first in line %d; the first two are used", r->pairs.name,
+           r->first_wide);
+}
+
 static void read_columns(Reader *r, Phrase line) {
     if (find(line, "\t") < 0) {
         if (line.at[0] == '#') return;
@@ -102,8 +130,11 @@ static void read_columns(Reader *r, Phrase line) {
         refuse(r, "it has no tab, so it is a title or is cut short");
     }
     const Phrase source = unquoted(trimmed(take_until(&line, "\t")));
-    if (find(trimmed(line), "\t") >= 0) refuse(r, "it has more than two columns");
-    const Phrase target = unquoted(trimmed(line));
+    Phrase second = line;
+    if (!r->first_gap && !trimmed(take_until(&second, "\t")).length) r->first_gap = r->line;
+    line = trimmed(line);
+    const Phrase target = unquoted(trimmed(take_until(&line, "\t")));
+    if (line.length > 0) pass_further_columns(r, source, line);
     if (!source.length || !target.length)
         refuse(r, "one of its two columns is empty, as in a title");
     if (r->pairs.count == 0 && is_header(source, target)) return;
@@ -141,13 +172,13 @@ static void read_entry(Reader *r, Phrase line) {
     Phrase german = take_until(&line, " ::");
     Phrase english = line;
     const int before = r->pairs.count;
-    uint64_t lot = 0;
+    uint64_t group = 0;
     while (german.length > 0 && english.length > 0) {
         const Phrase target = first_synonym(take_until(&german, " | "));
         const Phrase source = first_synonym(take_until(&english, " | "));
         if (!is_sentence(source) || !is_sentence(target)) continue;
-        if (r->pairs.count == before) lot = hash_of(source);
-        add_pair(r, source, target, lot);
+        if (r->pairs.count == before) group = hash_of(source);
+        add_pair(r, source, target, group);
     }
     if (german.length > 0 || english.length > 0) r->pairs.count = before;
 }
@@ -166,10 +197,10 @@ static int by_text(const void *left, const void *right) {
     const int by_source = compare_phrases(a->source, b->source);
     const int by_target = compare_phrases(a->target, b->target);
     if (by_source || by_target) return by_source ? by_source : by_target;
-    return (a->lot > b->lot) - (a->lot < b->lot);
+    return (a->group > b->group) - (a->group < b->group);
 }
 
-/* Pairs with one source also get one lot, so that none is both trained on and held out. */
+/* Pairs with one source also get one group, so that none is both trained on and held out. */
 static void drop_repeats(Pairs *pairs) {
     qsort(pairs->at, (size_t)pairs->count, sizeof(Pair), by_text);
     int kept = 1;
@@ -178,7 +209,7 @@ static void drop_repeats(Pairs *pairs) {
         Pair pair = pairs->at[i];
         if (compare_phrases(pair.source, last->source) == 0) {
             if (compare_phrases(pair.target, last->target) == 0) continue;
-            pair.lot = last->lot;
+            pair.group = last->group;
         }
         pairs->at[kept++] = pair;
     }
@@ -186,26 +217,25 @@ static void drop_repeats(Pairs *pairs) {
 }
 
 /* As code points, with any line ending as a newline, and a no-break space as a space */
-static Phrase read_whole(Reader *r) {
-    ntx_error error;
-    if (!exists(r->path)) refuse(r, "there is no such file");
-    ntx_text *text = ntx_read_text(r->path, NULL, &error);
-    if (!text) refuse(r, error.message);
-    r->pairs.storage = text;
+static Phrase read_whole(Reader *r, const char *path) {
+    if (!same(path, "-") && !exists(path)) refuse(r, "there is no such file");
+    const Reading reading = {.force_text = 1}; /* so that the refusal below can name the line */
+    r->pairs.characters = read_characters(&path, 1, &reading);
+    const Phrase whole = {r->pairs.characters.at, (int)r->pairs.characters.length};
     r->line = 1;
-    for (size_t i = 0; i < text->length; i++) {
-        const int32_t c = text->chars[text->tokens[i]];
+    for (int i = 0; i < whole.length; i++) {
+        const int32_t c = whole.at[i];
         if (c == 0 || (c >= 0xDC80 && c <= 0xDCFF))
             refuse(r, "it is not UTF-8 text, or is cut short inside a character");
-        text->tokens[i] = c == '\r' ? '\n' : c == 0xA0 ? ' ' : c;
-        r->line += text->tokens[i] == '\n';
+        whole.at[i] = c == '\r' ? '\n' : c == 0xA0 ? ' ' : c;
+        r->line += whole.at[i] == '\n';
     }
-    return (Phrase){text->tokens, (int)text->length};
+    return whole;
 }
 
 Pairs read_pairs(const char *path) {
-    Reader r = {.path = path};
-    Phrase rest = read_whole(&r);
+    Reader r = {.pairs.name = same(path, "-") ? "standard input" : path};
+    Phrase rest = read_whole(&r, path);
     const int is_dictionary = find(rest, "\t") < 0 && find(rest, " :: ") >= 0;
     if (is_dictionary && rest.at[rest.length - 1] != '\n') refuse(&r, "the file is cut short here");
 
@@ -215,6 +245,7 @@ Pairs read_pairs(const char *path) {
         if (is_dictionary) read_entry(&r, line);
         else read_columns(&r, line);
     }
+    check_columns(&r);
     r.line = 0;
     if (!r.pairs.count) refuse(&r, is_dictionary ? "it has no sentences" : "it has no pairs");
     drop_repeats(&r.pairs);
@@ -223,5 +254,5 @@ Pairs read_pairs(const char *path) {
 
 void free_pairs(Pairs *pairs) {
     free(pairs->at);
-    ntx_free(pairs->storage);
+    free_characters(&pairs->characters);
 }

@@ -4,11 +4,12 @@
        German | ... :: English | ...       Debian's trans-de-en, read from English to German
 
    Empty lines, spaces around a column, and a header such as "source <tab> target" are dropped, as
-   is a pair that came before. Of the dictionary's entries, the sentences alone are taken. */
+   is a pair that came before. So are any further columns, with a notice. Of the dictionary's
+   entries, the sentences alone are taken. */
 #ifndef PAIRS_H
 #define PAIRS_H
 
-#include "../../programs/support/program.h"
+#include "../../programs/support/reading.h"
 
 typedef struct {
     int32_t *at; /* [length] Unicode code points */
@@ -16,18 +17,19 @@ typedef struct {
 } Phrase;
 
 typedef struct {
-    Phrase source; /* not empty */
-    Phrase target; /* likewise */
-    uint64_t lot;  /* a hash of its line's first source, by which to split the pairs */
+    Phrase source;  /* not empty */
+    Phrase target;  /* likewise */
+    uint64_t group; /* a hash of its line's first source, by which to split the pairs */
 } Pair;
 
 typedef struct {
-    Pair *at;      /* [count], in an order that does not depend on the file's */
-    int count;     /* at least 1 */
-    void *storage; /* of the characters */
+    Pair *at;              /* [count], in an order that does not depend on the file's */
+    int count;             /* at least 1 */
+    const char *name;      /* of the file, for messages */
+    Characters characters; /* that the phrases lie in */
 } Pairs;
 
-/* Quits with the file, the line and the cause if it cannot. */
+/* "-" is standard input. Quits with the file, the line and the cause if it cannot. */
 Pairs read_pairs(const char *path);
 void free_pairs(Pairs *pairs);
 

@@ -1,22 +1,29 @@
 #include "task.h"
 
 #include "../../programs/support/catalog.h"
-#include "../../programs/support/files.h"
 #include "../../programs/support/machine.h"
 #include "../../programs/support/models.h"
-#include "../../programs/support/numbers.h"
+#include "../../programs/support/outputs.h"
 #include "halving.h"
-
-/* ---- The command line ---- */
 
 enum { MOST_ENTRIES = 300 };
 
 static char norm_help[128];
 
+/* The first RECORDED_FLAGS of these are saved with a model, as a task's own flags are. */
+enum { RECORDED_FLAGS = 2 };
+
 static Flag task_flags[] = {
     {"norm", "rms", norm_help, 0},
     {"eval_every", "0", "steps between held-out losses; 0 is four in a run", 0},
+    {"out", NULL, "the checkpoint, or 'none'; by default a new PROGRAM[-N].safetensors", 0},
+    {"save_every", "500", "steps between checkpoints; 0 is only at the end", 0},
+    {"resume", NULL, "go on from this checkpoint, and by default save to it", 0},
+    {"score", NULL, "score this checkpoint as it is, and write nothing", 0},
+    {"code", NULL, "print a checksum of this program's code, by which papers knows its runs", 1},
     {0}};
+
+/* ---- Settings ---- */
 
 /* Whether one of the words of a list such as "none rms" or "lr=0.1 steps=9" is, or sets, `name` */
 static int has_word(const char *words, const char *name) {
@@ -65,6 +72,7 @@ static void set_norm(ntx_config *config, const Task *task) {
 }
 
 ntx_config task_config(const Task *task) {
+    if (task->saved) return *ntx_about(task->saved).config;
     const Settings *given = &task->command.settings;
     const char *placement = setting_value(given, "placement");
     const char *arch = setting_value(given, "arch");
@@ -77,6 +85,65 @@ ntx_config task_config(const Task *task) {
     set_norm(&config, task);
     return config;
 }
+
+/* ---- A saved model ---- */
+
+/* Counts through the flags that a checkpoint records. NULL past the end. */
+static Flag *recorded_flag(const Task *task, int index) {
+    if (index < RECORDED_FLAGS) return &task_flags[index];
+    Flag *own = task->flags ? &task->flags[index - RECORDED_FLAGS] : NULL;
+    return own && own->name ? own : NULL;
+}
+
+/* A flag that is not given again has the value that it had. */
+static void restore_flags(const Task *task) {
+    static char values[MOST_SETTINGS][256]; /* a model's own copies last only until it changes */
+    const Settings *given = &task->command.given;
+    const char *norm = ntx_metadata(task->saved, "norm");
+    if (setting_value(given, "norm") && !same(setting_value(given, "norm"), norm))
+        quit(WRONG_CALL, "--norm cannot be changed in a saved model");
+    for (int i = 0; recorded_flag(task, i); i++) {
+        Flag *flag = recorded_flag(task, i);
+        const char *value = ntx_metadata(task->saved, flag->name);
+        if (!value || setting_value(given, flag->name)) continue;
+        append(values[i], sizeof values[i], "%s", value);
+        flag->value = values[i];
+    }
+}
+
+/* The name of the task is read apart from the model, whose architecture may be another task's. */
+static void load_saved(Task *task) {
+    const char *path = task->saved_path;
+    char mark[64] = "";
+    append(mark, sizeof mark, "\"text.task\":\"%s\"", task->name);
+    const Kind own = {"", CHECKPOINT_FILE.begins, mark};
+    if (is_of_kind(path, &CHECKPOINT_FILE) && !is_of_kind(path, &own))
+        quit(FAILURE, "%s was not saved by %s", path, task->name);
+
+    ntx_error error;
+    task->saved = ntx_load(path, NTX_TRAINING, &task->catalog, &error);
+    if (!task->saved) quit(FAILURE, "%s", error.message);
+    restore_flags(task);
+    adjust_model(task->saved, &task->command.settings);
+}
+
+static void open_saved(Task *task) {
+    const Command *command = &task->command;
+    const char *scored = flag_text(command, "score");
+    const char *resumed = flag_text(command, "resume");
+    const char *out = flag_text(command, "out");
+    if (scored && (resumed || (out && !same(out, "none"))))
+        quit(WRONG_CALL, "--score neither trains nor saves, so it takes no --resume or --out");
+    if (scored) {
+        append(task->saved_path, sizeof task->saved_path, "%s", scored);
+    } else if (resumed) {
+        const int steps = setting_value(&command->settings, "steps") ? task_config(task).steps : 0;
+        checkpoint_to_resume(task->saved_path, resumed, steps);
+    }
+    if (scored || resumed) load_saved(task);
+}
+
+/* ---- The command line ---- */
 
 /* For the help alone: the settings that matter to this task, as flags with its defaults */
 static Flag *settings_as_flags(const Task *task) {
@@ -122,8 +189,14 @@ void read_task(Task *task, int argc, char **argv) {
     if (asks_for_help(argc, argv)) command->shared_flags[1] = settings_as_flags(task);
     else command->takes_settings = 1;
     read_command(command, argc, argv);
+    if (flag_text(command, "code")) {
+        puts(task->code);
+        exit(finish(0));
+    }
     expect_files(command, task->files);
+    open_saved(task);
     flag_count(command, "eval_every", 0);
+    flag_count(command, "save_every", 0);
 }
 
 void refuse_settings(const Task *task, const char *keys) {
@@ -133,20 +206,27 @@ void refuse_settings(const Task *task, const char *keys) {
             quit(WRONG_CALL, "--%s cannot be given: the task's data decide it", given->at[i].key);
 }
 
-ntx_model *create_model(const ntx_config *config) {
+/* ---- The model ---- */
+
+static void need_room(const ntx_config *config) {
     double bytes = 0;
     ntx_error error;
     if (!ntx_measure(config, &bytes, &error)) /* which names the bytes if it is too large */
         quit(strstr(error.message, " bytes") ? FAILURE : WRONG_CALL, "%s", error.message);
     need_memory(bytes);
+}
+
+static ntx_model *reserved_model(const ntx_config *config) {
+    ntx_error error;
+    need_room(config);
     ntx_model *model = ntx_create(config, &error);
     if (!model || !ntx_reserve(model, &error)) quit(FAILURE, "%s", error.message);
     return model;
 }
 
-ntx_model *create_model_for(ntx_config config, const Batches *batches) {
+ntx_model *create_model(ntx_config config, const Batches *batches) {
     const zoo_needs *needs = needs_of(config.arch);
-    if (!needs->fit) return create_model(&config);
+    if (!needs->fit) return reserved_model(&config);
     double *counts = zeroed((size_t)config.vocab, sizeof *counts);
     for (int number = 0; number < 100; number++) {
         const ntx_batch batch = batches->training(batches->data, number);
@@ -158,176 +238,28 @@ ntx_model *create_model_for(ntx_config config, const Batches *batches) {
     }
     for (int i = 1; i <= needs->extra_tokens; i++) counts[config.vocab - i] = 0; /* not text */
     needs->fit(&config, counts);
-    ntx_model *model = create_model(&config);
+    ntx_model *model = reserved_model(&config);
     needs->prepare(model, counts);
     free(counts);
     return model;
 }
 
-/* ---- Random draws ---- */
-
-uint64_t stream_for(uint64_t seed, int number) {
-    return (uint64_t)ldexp(ntx_random(seed, (uint64_t)number), 53);
-}
-
-int draw_below(uint64_t stream, int index, int count) {
-    return (int)(ntx_random(stream, (uint64_t)index) * count);
-}
-
-/* ---- The result ---- */
-
-int likeliest(const ntx_real *logits, int count) {
-    int best = 0;
-    for (int i = 1; i < count; i++)
-        if (logits[i] > logits[best]) best = i;
-    return best;
-}
-
-int report_score(Task *task, const Trained *trained, double score, double control) {
-    printf("steps=%d train_loss=%.4f val_loss=%.4f ms_per_step=%.3f\n", trained->steps,
-           trained->train_loss, trained->val_loss, trained->ms_per_step);
-    printf("score=%.4f control=%.4f\n", score, control);
-    free(task->command.files);
-    return finish(0);
-}
-
-NEVER_RETURNS static void report_divergence(int step) {
-    printf("steps=%d train_loss=nan val_loss=nan ms_per_step=nan\nscore=nan control=nan\n", step);
-    quit(FAILURE,
-         "the run diverged at step %d: its loss, gradient or update is not finite. "
-         "Try a lower --lr.",
-         step);
-}
-
-/* ---- Training ---- */
-
-enum { MEAN_STEPS = 20 }; /* the training loss is a running mean of about so many */
-
-double run_batch(ntx_model *model, const ntx_batch *batch) {
-    ntx_stats stats;
+static void put_metadata(ntx_model *model, const char *key, const char *text) {
     ntx_error error;
-    if (!ntx_forward(model, batch, 0, &stats, &error)) quit(FAILURE, "%s", error.message);
-    return stats.loss;
+    if (!ntx_set_metadata(model, key, text, &error)) quit(FAILURE, "%s", error.message);
 }
 
-/* How many terms the batch's loss is a mean of */
-static int terms_of(const ntx_batch *batch) {
-    if (!batch->targets) return batch->sequences;
-    int terms = 0;
-    for (int i = 0; i < batch->sequences; i++) {
-        const int length = batch->lengths ? batch->lengths[i] : batch->time;
-        for (int t = 0; t < length; t++) terms += batch->targets[i * batch->time + t] >= 0;
+ntx_model *task_model(const Task *task, ntx_config config, const Batches *batches) {
+    ntx_model *model = task->saved;
+    if (!model) {
+        model = create_model(config, batches);
+    } else if (same(note_of(model).text, note_for(task->fingerprint).text)) {
+        need_room(ntx_about(model).config);
+    } else {
+        quit(FAILURE, "%s was trained on other data; give it the same again", task->saved_path);
     }
-    return terms;
-}
-
-double loss_over(ntx_model *model, BatchAt *batch_at, void *data) {
-    double sum = 0;
-    double terms = 0;
-    for (int number = 0;; number++) {
-        const ntx_batch batch = batch_at(data, number);
-        if (!batch.sequences) return sum / terms;
-        sum += run_batch(model, &batch) * terms_of(&batch);
-        terms += terms_of(&batch);
-    }
-}
-
-/* One update. Returns its mean loss. */
-static double take_step(ntx_model *model, const Batches *batches) {
-    const ntx_info info = ntx_about(model);
-    const int accumulate = info.config->accumulate;
-    double loss = 0;
-    ntx_stats stats;
-    ntx_error error;
-    for (int i = 0; i < accumulate; i++) {
-        const ntx_batch batch = batches->training(batches->data, info.step * accumulate + i);
-        if (!ntx_forward(model, &batch, 1, &stats, &error) || !ntx_backward(model, &error))
-            quit(FAILURE, "%s", error.message);
-        loss += stats.loss / accumulate;
-    }
-    const ntx_config usual = *info.config;
-    const int froze = freeze_if_late(model);
-    if (!ntx_update(model, info.lr, &stats, &error)) quit(FAILURE, "%s", error.message);
-    if (froze) ntx_configure(model, &usual, NULL);
-    if (stats.diverged) report_divergence(info.step + 1);
-    return loss;
-}
-
-static void announce(const Task *task, const ntx_model *model) {
-    const ntx_info info = ntx_about(model);
-    const ntx_config *c = info.config;
-    fprintf(stderr, "%s, norm %s: %.0f parameters; %d steps of batch %d, %s at lr %g; ", c->arch,
-            flag_text(&task->command, "norm"), (double)info.parameters, c->steps, c->batch,
-            c->optimizer, c->lr);
-    fprintf(stderr, "%s, %d thread%s\n", info.simd, info.threads, info.threads > 1 ? "s" : "");
-}
-
-/* One line that is rewritten on a terminal, and elsewhere a plain line now and then. A line with a
-   held-out loss stays. */
-static void show_progress(const Trained *so_far, int steps, double left, int validated) {
-    static double last_shown;
-    const int terminal = is_terminal(stderr);
-    if (last_shown == 0) last_shown = seconds();
-    if (!validated && seconds() - last_shown < (terminal ? 0.2 : 10)) return;
-    fprintf(stderr, "%sstep %d/%d  loss %.4f  %.0f:%02.0f left", terminal ? "\r\033[K" : "",
-            so_far->steps, steps, so_far->train_loss, floor(left / 60), floor(fmod(left, 60)));
-    if (validated) fprintf(stderr, "  val %.4f", so_far->val_loss);
-    if (validated || !terminal) fputc('\n', stderr);
-    last_shown = seconds();
-}
-
-static double validate(ntx_model *model, const Batches *batches) {
-    const double loss = loss_over(model, batches->held_out, batches->data);
-    if (!is_finite(loss)) report_divergence(ntx_about(model).step);
-    ntx_observe(model, loss);
-    return loss;
-}
-
-/* The weights with the lowest held-out loss so far */
-typedef struct {
-    ntx_model *model; /* holds them; NULL before the first */
-    double loss;      /* theirs */
-} Best;
-
-static void keep_if_best(Best *best, const ntx_model *model, double loss) {
-    if (best->model && loss >= best->loss) return;
-    ntx_error error;
-    if (!best->model) best->model = ntx_create(ntx_about(model).config, &error);
-    if (!best->model) quit(FAILURE, "%s", error.message);
-    copy_weights(best->model, model);
-    best->loss = loss;
-}
-
-Trained train_model(const Task *task, ntx_model *model, const Batches *batches) {
-    const int steps = ntx_about(model).config->steps;
-    const int asked = flag_count(&task->command, "eval_every", 0);
-    const int eval_every = asked ? asked : (steps - 1) / 4 + 1;
-    const double began = seconds();
-    Trained result = {.steps = ntx_about(model).step};
-    double *times = NULL; /* [taken] in milliseconds */
-    int taken = 0;
-    Best best = {0};
-    announce(task, model);
-
-    while (result.steps < steps) {
-        const double before = seconds();
-        const double loss = take_step(model, batches);
-        times = grown(times, taken, sizeof *times);
-        times[taken++] = 1e3 * (seconds() - before);
-        result.steps++;
-        result.train_loss += (loss - result.train_loss) / fmin(taken, MEAN_STEPS);
-
-        const int is_due = result.steps % eval_every == 0 || result.steps == steps;
-        if (is_due) result.val_loss = validate(model, batches);
-        if (is_due && batches->keeps_best) keep_if_best(&best, model, result.val_loss);
-        show_progress(&result, steps, (seconds() - began) / taken * (steps - result.steps), is_due);
-    }
-    if (best.model) {
-        copy_weights(model, best.model);
-        result.val_loss = best.loss;
-        ntx_destroy(best.model);
-    }
-    result.ms_per_step = median_of(times, taken);
-    free(times);
-    return result;
+    put_metadata(model, "task", task->name);
+    for (int i = 0; recorded_flag(task, i); i++)
+        put_metadata(model, recorded_flag(task, i)->name, recorded_flag(task, i)->value);
+    return model;
 }

@@ -1,6 +1,6 @@
 #include "words.h"
 
-#include "task.h"
+#include "seeds.h"
 
 static tale_words words;
 

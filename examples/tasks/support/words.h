@@ -2,7 +2,7 @@
 #ifndef WORDS_H
 #define WORDS_H
 
-#include "examples.h"
+#include "sequences.h"
 
 #include "../../../data/tales.h"
 

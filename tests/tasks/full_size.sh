@@ -1,5 +1,5 @@
 #!/bin/sh
-# Each task briefly, on its real data: the score must beat the control.  usage: tasks.sh BUILD
+# Each task briefly, on its real data: the score must beat the control.  usage: full_size.sh BUILD
 BUILD=$(cd "$1" && pwd)
 . tests/cli/harness.sh
 
@@ -30,7 +30,13 @@ images_beat_chance() {
 
 the_reader_beats_the_commonest_name() { beats 0.2 reader --steps 1500; }
 retrieval_beats_chance() { beats 0.1 retrieval --steps 600 --batch 32; }
-fine_tuning_beats_mismatched_targets() { beats 0.05 finetune --steps 600 --scratch 0; }
+
+fine_tuning_beats_mismatched_targets() {
+    beats 0.05 finetune --steps 600 --scratch 0
+    first=$(field score)
+    beats 0.05 finetune --score finetune.safetensors
+    [ "$(field score)" = "$first" ]
+}
 
 run_tests translation_beats_copying rnnsearch_reads_its_source images_beat_chance \
     the_reader_beats_the_commonest_name retrieval_beats_chance fine_tuning_beats_mismatched_targets

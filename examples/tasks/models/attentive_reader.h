@@ -13,8 +13,8 @@
    The passage is the batch's source and the question its tokens, of which the first gets the
    logits. Inside the recurrence BatchNorm needs statistics for each step, so there each step has
    its own norm, gain included, and a sequence that has ended still counts in it. */
-#ifndef READER_H
-#define READER_H
+#ifndef ATTENTIVE_READER_H
+#define ATTENTIVE_READER_H
 
 #include "normed_gru.h"
 #include <stdio.h>

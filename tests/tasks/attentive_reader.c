@@ -1,7 +1,7 @@
 /* The attentive reader. */
 #include "check.h"
 
-#include "../../examples/tasks/models/reader.h"
+#include "../../examples/tasks/models/attentive_reader.h"
 
 enum { WIDTH = 3 };
 

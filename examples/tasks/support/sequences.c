@@ -1,6 +1,6 @@
-#include "examples.h"
+#include "sequences.h"
 
-#include "task.h"
+#include "held_out.h"
 
 void push_token(Sequence *s, int32_t token) {
     if (s->length < LONGEST_SEQUENCE) s->at[s->length++] = token;

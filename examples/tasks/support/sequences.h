@@ -1,6 +1,6 @@
 /* Examples of unequal length, made into padded batches, and a decoder's answers to them. */
-#ifndef EXAMPLES_H
-#define EXAMPLES_H
+#ifndef SEQUENCES_H
+#define SEQUENCES_H
 
 #include "../../programs/support/program.h"
 
