@@ -36,6 +36,37 @@ two_names_for_one_file_are_refused() {
     cmp text.txt before
 }
 
+a_finished_run_stays_until_another_finishes() {
+    run train text.txt $TINY --out m --csv m.csv
+    cat m m.best m.csv >before
+    run train text.txt $TINY --out m --csv m.csv --seed 2 --stop_after 5
+    cat m m.best m.csv | cmp - before
+    run train text.txt --resume m --csv m.csv
+    run train text.txt $TINY --out n --csv n.csv --seed 2
+    for ending in "" .best .csv; do cmp "m$ending" "n$ending"; done
+    [ "$(echo m*)" = "m m.best m.csv" ]
+}
+
+other_kinds_stay_and_devices_are_written() {
+    echo precious >notes
+    exits 2 "is not a checkpoint" run train text.txt $TINY --out notes
+    run train text.txt $TINY --out NUL --csv NUL
+    [ "$(echo *)" = "err notes out text.txt" ]
+}
+
+a_live_run_keeps_others_out_and_a_killed_one_does_not() {
+    wine "$WORK/build/train.exe" text.txt $TINY --steps 100000000 --out m >/dev/null 2>said &
+    live=$!
+    trap 'kill -KILL $live' EXIT
+    wait_for grep -q parameters said
+    exits 1 "another run is writing M" run train text.txt $TINY --out M
+    kill -KILL $live
+    trap - EXIT
+    not wait $live
+    run train text.txt $TINY --out m
+    [ "$(find . -name '*lock')" = "" ]
+}
+
 names_and_prompts_are_unicode() {
     echo '中文' | cat - text.txt >书.txt
     run train 书.txt $TINY --out 模型 --csv 记录.csv
@@ -63,4 +94,6 @@ failures_name_their_cause() {
 }
 
 run_tests trains_and_resumes_to_the_same_files two_names_for_one_file_are_refused \
+    a_finished_run_stays_until_another_finishes other_kinds_stay_and_devices_are_written \
+    a_live_run_keeps_others_out_and_a_killed_one_does_not \
     names_and_prompts_are_unicode standard_input_is_read_as_it_is failures_name_their_cause

@@ -105,6 +105,12 @@ a_collapsed_run_is_no_failure() {
     not grep -q collapsed err
 }
 
+a_run_that_ends_in_its_warmup_says_so() {
+    exits 0 "reaches only 0.005 and not 0.01" train text.txt --steps 50 --warmup 100 --lr 0.01
+    train text.txt --steps 50 --warmup 50 --stop_after 10
+    not grep -q warm-up err
+}
+
 a_run_too_large_for_memory_is_refused() {
     exits 1 " bytes" train text.txt --layers 64 --width 128 --batch 65536 --context 64
     [ "$(echo ./*)" = "./err ./out ./text.txt" ]
@@ -139,6 +145,9 @@ END
         echo 100000 | tee cpu.cfs_period_us >box/cpu.cfs_period_us
     )
     [ "$(./limits old)" = "3 9000" ]
+    mkdir old/sys/fs/cgroup/cpuset
+    printf '3:cpuset:/\n2:cpuacct,cpu:/box\n' >old/proc/self/cgroup
+    [ "$(./limits old)" = "3 0" ]
 }
 
 the_limit_on_threads_is_kept() {
@@ -208,6 +217,7 @@ the_corpus_is_what_its_program_writes() {
 run_tests every_program_has_help train_eval_and_sample_agree flags_have_many_spellings \
     wrong_calls_name_the_cause bad_input_to_eval_and_sample short_and_missing_texts \
     saved_variants_give_the_same_model a_collapsed_run_is_no_failure \
+    a_run_that_ends_in_its_warmup_says_so \
     a_run_too_large_for_memory_is_refused a_containers_limits_are_read \
     the_limit_on_threads_is_kept golden_fails_on_an_altered_file \
     adaptive_clusters_follow_the_text_and_are_saved weighted_branches_are_frozen_at_the_end \

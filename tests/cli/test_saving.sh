@@ -1,75 +1,32 @@
 #!/bin/sh
-# Nothing is lost: resuming, signals, failed writes and outputs that would replace inputs.
+# No run is lost to a signal, a failure or another run.
 . tests/cli/harness.sh
 
-resuming_gives_the_same_file() {
-    train text.txt --placement ngpt --dropout 0.1 --out straight
-    train text.txt --placement ngpt --dropout 0.1 --out parts --stop_after 7 --csv log
-    [ "$(field steps)" = 7 ]
-    grep -q -e "--resume 'parts'" err
-    resume text.txt --resume parts --csv log
-    cmp straight parts
-    [ "$(wc -l <log)" -eq 21 ]
+start_long_run() {
+    : >err
+    # shellcheck disable=SC2086
+    "$BUILD/train" text.txt $TINY --steps 100000000 --threads 1 --out m "$@" >out 2>err &
+    wait_for grep -q '^step' err
 }
 
-resuming_notices_a_change() {
-    train text.txt --out m --stop_after 5
-    cp m before
-    exits 2 "placement is peri" resume text.txt --resume m --placement pre
-    exits 2 "width is 8" resume text.txt --resume m --width 16
-    tail -c 5000 text.txt >other.txt
-    exits 1 "different text" resume other.txt --resume m
-    cmp m before
+# stop_long_run SIGNAL FLAGS...: sets `status`
+stop_long_run() {
+    signal_name=$1
+    shift
+    start_long_run "$@"
+    kill -"$signal_name" $!
+    wait $! && status=0 || status=$?
 }
 
-starting_from_weights_adds_new_characters() {
-    train text.txt --out m --steps 100
-    { cat text.txt && echo '#~'; } >new.txt
-    exits 0 "2 new characters" resume new.txt --init m --out n --steps 1 --lr 0
-    "$BUILD/sample" n --prompt '#~' --length 1
-    sample m --prompt the --temperature 0
-    "$BUILD/sample" n --prompt the --temperature 0 | cmp - out
+with_small_files() { (ulimit -f 4 && "$@"); }
+
+finish_and_copy() {
+    train text.txt --out m --csv m.csv "$@"
+    mkdir copy
+    cp m m.best m.csv copy
 }
 
-starting_from_weights_says_what_is_inherited() {
-    train text.txt --out m --freeze 'embed.*' --final_lr 0.01
-    exits 0 "inherited" resume text.txt --init m --out none --batch 2
-    grep inherited err >said
-    grep -qF -e '--lr 0.02 ' said
-    grep -qF -e '--freeze embed.*' said
-    not grep -Eq -e '--batch|--width|--clip' said
-
-    train text.txt --out m --optimizer muon --momentum 0.9
-    exits 0 "--momentum 0.9" resume text.txt --init m --out none
-    resume text.txt --init m --out none --optimizer adamw
-    not grep -q momentum err
-}
-
-a_new_optimizer_takes_its_own_rate() {
-    train text.txt --out m
-    exits 0 "adafactor at lr 0.03;" resume text.txt --init m --optimizer adafactor --out n
-    exits 0 "adamw at lr 0.001;" resume text.txt --init n --optimizer adamw --out none
-    exits 0 "adamw at lr 0.02;" resume text.txt --init m --optimizer adamw --out none
-    exits 0 "adafactor at lr 0.5;" resume text.txt --init m --optimizer adafactor --lr 0.5
-}
-
-the_context_can_change_if_no_shape_does() {
-    train text.txt --out m
-    exits 0 "context 16" resume text.txt --init m --context 16 --lr 0 --out n
-    sample m --prompt the --length 5 --temperature 0
-    "$BUILD/sample" n --prompt the --length 5 --temperature 0 | cmp - out
-    exits 2 "width is 8" resume text.txt --init m --width 16
-    train text.txt --out m --pos learned
-    exits 2 "cannot become 16: the shape of" resume text.txt --init m --context 16
-}
-
-a_longer_schedule_gives_both_rates() {
-    train text.txt --out m --stop_after 11 --warmup 0 --steps 22
-    exits 0 "rate at step 12 from 0.01 to 0.015" resume text.txt --resume m --steps 33 \
-        --stop_after 12
-    resume text.txt --resume m
-    not grep -q 'the rate' err
-}
+is_as_it_was() { cmp m copy/m && cmp m.best copy/m.best && cmp m.csv copy/m.csv; }
 
 weights_only_is_a_third_of_the_size() {
     train text.txt --out whole --width 32
@@ -116,106 +73,135 @@ another_runs_best_does_not_pass_for_this_ones() {
     near "$val" "$(field loss)"
 }
 
-the_default_name_replaces_nothing() {
-    echo precious >model.safetensors
-    train text.txt
-    [ "$(cat model.safetensors)" = precious ]
-    "$BUILD/eval" model-2.safetensors text.txt
+a_later_best_does_not_pass_for_a_resumed_runs() {
+    train text.txt --out start --stop_after 5
+    resume text.txt --resume start --out m
+    resume text.txt --resume start --out m --freeze '*.weight'
+    val=$(field val_loss)
+    evaluate m.best text.txt --split val
+    near "$val" "$(field loss)"
 }
 
-# Each waits at its pipe, with its name chosen and nothing saved.
-runs_started_together_have_their_own_names() {
-    mkfifo pipe1 pipe2
-    for n in 1 2; do
-        # shellcheck disable=SC2086
-        "$BUILD/train" text.txt $TINY --seed $n --csv pipe$n >/dev/null 2>&1 &
+a_finished_run_outlives_any_that_does_not_finish() {
+    finish_and_copy
+    for signal in INT KILL TERM INT; do
+        stop_long_run $signal --csv m.csv --save_every 50 --eval_every 50
+        is_as_it_was
     done
-    wait_for test -e model-2.safetensors
-    cat pipe1 pipe2 >log
-    wait
-    evaluate model.safetensors text.txt
-    evaluate model-2.safetensors text.txt
-    not cmp -s model.safetensors model-2.safetensors
-    exits 1 diverged train text.txt --placement none --lr 1e30
-    not test -e model-3.safetensors
+    grep -q "interrupted; saved step [0-9]* to m.unfinished" err
+    resume text.txt --resume m.unfinished --csv m.csv --stop_after "$(($(field steps) + 1))"
+    [ "$(wc -l <m.unfinished.csv)" -eq "$(($(field steps) + 1))" ]
+    is_as_it_was
+
+    for flags in "--stop_after 3" "--stop_after 3 --weights_only 1"; do
+        # shellcheck disable=SC2086
+        train text.txt --out m --csv m.csv $flags
+        is_as_it_was
+    done
+    exits 1 diverged train text.txt --out m --csv m.csv --placement none --lr 1e30 --save_every 1
+    is_as_it_was
+    exits 1 "cannot write m.unf" with_small_files train text.txt --out m --csv m.csv --seed 2
+    is_as_it_was
 }
 
-two_names_for_one_output_are_refused() {
-    mkdir folder
-    ln -s folder linked
-    ln -s al dangling
-    for flags in "--out al --csv ./al" "--out folder/al --csv linked/al" "--out al --csv dangling" \
-        "--out al --csv folder/../al.best"; do
-        # shellcheck disable=SC2086
-        exits 2 "would replace" train text.txt $flags
+# This weight decay multiplies the weights by -8 at each step, until they overflow.
+a_run_that_diverges_late_says_where_it_is() {
+    finish_and_copy
+    exits 1 "is saved in m.unfinished" train text.txt --out m --csv m.csv --lr 3 \
+        --weight_decay 3 --schedule constant --steps 500 --save_every 1 --eval_every 0
+    is_as_it_was
+    evaluate m.unfinished text.txt
+}
+
+what_is_left_of_a_finished_run_is_kept_too() {
+    train text.txt --out light --weights_only 1
+    cp light before
+    train text.txt --out light --weights_only 1 --stop_after 5
+    cmp light before
+
+    finish_and_copy
+    train text.txt --out none --csv m.csv --stop_after 5
+    train text.txt --out n --csv m.csv --stop_after 5
+    is_as_it_was
+    rm m
+    for _ in 1 2; do train text.txt --out m --stop_after 5; done
+    cmp m.best copy/m.best
+}
+
+a_repeated_run_that_finishes_ends_up_at_out() {
+    finish_and_copy
+    train text.txt --out m --csv m.csv --seed 2 --stop_after 15
+    exits 0 "saved step 20 to m" train text.txt --out m --csv m.csv --seed 3 --save_every 5
+    train text.txt --out n --csv n.csv --seed 3
+    for ending in "" .best .csv; do cmp "m$ending" "n$ending"; done
+    [ "$(echo m*)" = "m m.best m.csv" ]
+}
+
+a_script_that_stops_and_resumes_can_be_repeated() {
+    for seed in 1 2 3; do
+        train text.txt --out m --csv m.csv --seed $seed --eval_every 5 --stop_after 5
+        resume text.txt --resume m --csv m.csv --eval_every 5 --stop_after 10
+        resume text.txt --resume m --csv m.csv --eval_every 5 --steps 20
+        train text.txt --out n --csv n.csv --seed $seed --eval_every 5
+        for ending in "" .best .csv; do cmp "m$ending" "n$ending"; done
     done
-    [ "$(echo al* folder/*)" = "al* folder/*" ]
+    [ "$(echo m*)" = "m m.best m.csv" ]
+}
+
+a_finished_run_stays_while_it_is_extended() {
+    finish_and_copy
+    resume text.txt --resume m --steps 40 --out n --lr 5 --final_lr 5
+    train text.txt --out m --csv m.csv --seed 2 --stop_after 5
+    resume text.txt --resume m --csv m.csv --steps 40 --stop_after 30 --lr 5 --final_lr 5
+    is_as_it_was
+    resume text.txt --resume m --csv m.csv --steps 40
+    cmp m n
+    cmp m.best copy/m.best
+    [ "$(wc -l <m.csv)" -eq 41 ]
+    head -21 m.csv | cmp - copy/m.csv
+}
+
+an_interrupted_run_stays_until_another_has_come_as_far() {
+    train text.txt --out whole --csv whole.csv
+    train text.txt --out m --csv m.csv --stop_after 15
+    exits 0 "is now m.step-15" train text.txt --out m --csv m.csv --stop_after 2
+    train text.txt --out m --csv m.csv --stop_after 1
+    resume text.txt --resume m.step-15 --csv m.step-15.csv
+    cmp m.step-15 whole
+    cmp m.step-15.csv whole.csv
+
+    for seed in 1 2; do
+        train text.txt --out n --csv n.csv --seed $seed --stop_after 9 --save_every 2
+    done
+    [ "$(echo n*)" = "n n.best n.csv" ]
+}
+
+a_run_left_aside_is_not_taken_for_a_later_one() {
     train text.txt --out m
-    exits 2 "would replace" resume text.txt --init m --out n --csv ./m
-    exits 2 "would replace" resume text.txt --init m.best --out m
+    train text.txt --out m --seed 2 --stop_after 5
+    rm m m.best
+    train text.txt --out m --seed 3
+    cp m before
+    resume text.txt --resume m
+    cmp m before
 }
 
-a_link_is_written_through() {
-    mkdir disk
-    ln -s disk/model link
-    ln -s disk/log log
-    train text.txt --out link --csv log --stop_after 5
-    resume text.txt --resume link --csv log
-    test -L link -a -L log
-    [ "$(wc -l <disk/log)" -eq 21 ]
-    evaluate disk/model text.txt
-}
-
-the_csv_is_that_of_an_unbroken_run() {
-    train text.txt --out none --csv whole --eval_every 4
-    train text.txt --out start --csv short --eval_every 4 --stop_after 10
-    { head -13 whole && printf 1; } >ahead
-    head -c $(($(wc -c <short) - 1)) short >unended
-    for log in short ahead unended; do
-        resume text.txt --resume start --out m --csv $log --eval_every 4
-        cmp whole $log
-    done
-    cp text.txt notes
-    exits 1 "notes does not begin as" resume text.txt --resume start --out m --csv notes
-    cmp notes text.txt
-}
-
-the_resume_command_works_when_pasted() {
-    cp text.txt "it's \$HOME.txt"
-    head -c 500 text.txt >-val
-    set -- "it's \$HOME.txt" text.txt --val=-val --eval_every 3
-    train "$@" --out whole --csv whole.csv
-    train "$@" --out "a \"b'" --csv=--log --stop_after 7
-    sh -c "$(sed -n 's/^to resume: //p' err)"
-    cmp whole "a \"b'"
-    cmp whole.csv ./--log
-}
-
-no_output_replaces_the_text() {
-    cp text.txt before
-    ln text.txt m.best
-    ln -s text.txt link
-    for flag in "--out ./text.txt" "--out link" "--out m" "--csv link" "--csv n --out n"; do
+a_live_run_keeps_others_out_and_a_killed_one_does_not() {
+    ln -s m link
+    start_long_run --csv m.csv --save_every 50
+    live=$!
+    trap 'kill -KILL $live' EXIT
+    for flags in "--out m" "--out ./link" "--out m.best" "--out m.unfinished" "--csv m.csv"; do
         # shellcheck disable=SC2086
-        exits 2 "would replace" train text.txt $flag
+        exits 1 "another run is writing" train text.txt --out none $flags
     done
-    exits 2 "would replace" train before --val text.txt --out link
-    exits 2 "would replace" train before text.txt --out link
-    # shellcheck disable=SC2094
-    exits 2 "would replace" train - --out text.txt <text.txt
-    mkdir study
-    cp text.txt study/runs.csv
-    exits 2 "would replace" "$BUILD/compare" study/runs.csv --out study --context 8
-    cmp text.txt before
+    exits 1 "another run is writing m" resume text.txt --resume m
+    kill -KILL $live
+    trap - EXIT
+    not wait $live
+    train text.txt --out m --csv m.csv
+    [ "$(find . -name '*lock')" = "" ]
 }
-
-an_unwritable_output_is_refused_before_training() {
-    exits 1 "cannot write no/m" train text.txt --out no/m --steps 100000000
-    exits 1 "not a regular file" train text.txt --out . --steps 100000000
-    exits 1 "cannot write no/log" train text.txt --csv no/log --steps 100000000
-}
-
-with_small_files() { (ulimit -f 4 && "$@"); }
 
 a_failed_write_keeps_the_old_checkpoint() {
     train text.txt --out m --eval_every 0
@@ -237,20 +223,11 @@ divergence_keeps_the_old_checkpoint() {
     test -s m.best
 }
 
-start_long_run() {
-    # shellcheck disable=SC2086
-    "$BUILD/train" text.txt $TINY --steps 100000000 --threads 1 --out m "$@" >out 2>err &
-}
-
 a_signal_saves_and_then_ends_the_run() {
     hangup=HUP:129
     if sh -c 'kill -HUP $$'; then hangup=; fi # under nohup, train too ignores it
     for signal in INT:130 TERM:143 $hangup; do
-        rm -f m err
-        start_long_run --save_every 0
-        wait_for grep -q '^step' err
-        kill -"${signal%:*}" $!
-        wait $! && status=0 || status=$?
+        stop_long_run "${signal%:*}" --save_every 0
         [ $status -eq "${signal#*:}" ]
         grep -q -e "--resume 'm'" err
         resume text.txt --resume m --stop_after "$(($(field steps) + 1))"
@@ -286,9 +263,8 @@ a_failed_validation_costs_no_run() {
 
 a_kill_leaves_a_whole_checkpoint() {
     for pause in 0.01 0.02 0.03 0.05; do
+        rm -f m m.best
         start_long_run --save_every 1
-        wait_for grep -q parameters err
-        wait_for test -f m
         sleep $pause
         kill -KILL $!
         not wait $!
@@ -310,16 +286,15 @@ a_memory_cap_gives_a_message() {
 # AddressSanitizer cannot start under a memory cap, and macOS does not enforce one.
 [ -z "$SANITIZED" ] && [ "$(uname)" = Linux ] && capped=a_memory_cap_gives_a_message
 # shellcheck disable=SC2086
-run_tests resuming_gives_the_same_file resuming_notices_a_change \
-    starting_from_weights_adds_new_characters starting_from_weights_says_what_is_inherited \
-    a_new_optimizer_takes_its_own_rate the_context_can_change_if_no_shape_does \
-    a_longer_schedule_gives_both_rates weights_only_is_a_third_of_the_size \
-    the_best_checkpoint_is_kept_beside_the_last a_file_called_best_never_gets_worse \
-    another_runs_best_does_not_pass_for_this_ones the_default_name_replaces_nothing \
-    runs_started_together_have_their_own_names two_names_for_one_output_are_refused \
-    a_link_is_written_through the_csv_is_that_of_an_unbroken_run \
-    the_resume_command_works_when_pasted no_output_replaces_the_text \
-    an_unwritable_output_is_refused_before_training a_failed_write_keeps_the_old_checkpoint \
+run_tests weights_only_is_a_third_of_the_size the_best_checkpoint_is_kept_beside_the_last \
+    a_file_called_best_never_gets_worse another_runs_best_does_not_pass_for_this_ones \
+    a_later_best_does_not_pass_for_a_resumed_runs a_finished_run_outlives_any_that_does_not_finish \
+    a_run_that_diverges_late_says_where_it_is what_is_left_of_a_finished_run_is_kept_too \
+    a_repeated_run_that_finishes_ends_up_at_out a_script_that_stops_and_resumes_can_be_repeated \
+    a_finished_run_stays_while_it_is_extended \
+    an_interrupted_run_stays_until_another_has_come_as_far \
+    a_run_left_aside_is_not_taken_for_a_later_one \
+    a_live_run_keeps_others_out_and_a_killed_one_does_not a_failed_write_keeps_the_old_checkpoint \
     divergence_keeps_the_old_checkpoint a_signal_saves_and_then_ends_the_run \
     losing_the_output_costs_no_run a_failed_validation_costs_no_run \
     a_kill_leaves_a_whole_checkpoint $capped

@@ -176,7 +176,8 @@ void make_binary(FILE *stream) {
    would keep nobody out, so then we try again. */
 int take_lock(Lock *lock, const char *path, int shared) {
     for (;;) {
-        const int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+        int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+        if (file < 0 && exists(path)) file = open(path, O_RDONLY | O_CLOEXEC); /* another user's */
         if (file < 0) return 0;
         if (flock(file, (shared ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
             close(file);

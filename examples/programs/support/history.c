@@ -22,7 +22,8 @@ static int read_row(FILE *file, Row *row) {
         for (const char *at = row->text; *at; at++) commas += *at == ',';
         if (end == row->text || *end != ',' || commas != COMMAS) continue;
         row->loss = strtod(strchr(end + 1, ',') + 1, NULL);
-        if (!ends_with(row->text, "\n")) memcpy(strrchr(row->text, ','), ",\n", 3);
+        if (ends_with(row->text, "\n")) memcpy(row->text + strcspn(row->text, "\r\n"), "\n", 2);
+        else memcpy(strrchr(row->text, ','), ",\n", 3);
         return 1;
     }
     return 0;

@@ -63,7 +63,10 @@ static void open_outputs(Training *t) {
     const char *resumed = *t->resumed ? t->resumed : NULL;
     const char *init = flag_text(t->command, "init");
     const int weights_only = flag_switch(t->command, "weights_only", 0);
-    const SavingOptions options = {.out = flag_text(t->command, "out"),
+    const char *asked = flag_text(t->command, "resume");
+    const char *out = flag_text(t->command, "out");
+    if (!out && resumed && !same(resumed, asked)) out = asked; /* it stood for an unfinished run */
+    const SavingOptions options = {.out = out,
                                    .default_stem = "model",
                                    .resumed = resumed,
                                    .what = weights_only ? NTX_WEIGHTS : NTX_TRAINING};
