@@ -10,7 +10,7 @@ const Kind HISTORY_FILE = {"train's CSV", "step,lr,train_loss,grad_norm,val_loss
 const Kind RUNS_FILE = {"compare's table of runs", "run,placement,", ",parameters,steps_done,"};
 const Kind CURVES_FILE = {"compare's table of curves", "run,placement,", ",step,quantity,"};
 const Kind PROBES_FILE = {"compare's table of probes", "run,placement,", ",step,place,quantity,"};
-const Kind CHART_FILE = {"a chart", "<svg xmlns=", "<rect width=\"100%\" height=\"100%\""};
+const Kind CHART_FILE = {"a chart", "<svg xmlns=", "fill=\"white\"/>\n<svg x=\"0\" width=\"480\""};
 const Kind REPORT_PAGE = {"compare's report", "<!doctype html>", "<title>normtx comparison"};
 const Kind INSPECTION_PAGE = {"inspect's page", "<!doctype html>", "<title>normtx inspection"};
 

@@ -59,12 +59,6 @@ void announce_run(const Training *t) {
 
 /* ---- A run that stops early ---- */
 
-/* A name that begins with a dash would be read as a flag. */
-static void print_path(const char *path) {
-    fputs(path[0] == '-' && path[1] ? " ./" : " ", stderr);
-    print_quoted(stderr, path);
-}
-
 void print_how_to_resume(const Training *t) {
     static const char *const numbers[] = {"eval_every", "save_every"};
     static const char *const paths[] = {"val", "csv"};

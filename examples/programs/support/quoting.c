@@ -37,6 +37,12 @@ void print_argument(FILE *out, const char *word) {
     print_word(out, word, add_argument);
 }
 
+/* A name that begins with a dash would be read as a flag. */
+void print_path(const char *path) {
+    fputs(path[0] == '-' && path[1] ? " ./" : " ", stderr);
+    print_quoted(stderr, path);
+}
+
 /* Quotes as in RFC 4180. A spreadsheet takes a leading ' to mean text; a sign alone is text. */
 void print_cell(FILE *out, const char *text, size_t size) {
     fputc('"', out);

@@ -124,12 +124,6 @@ static void save(Saving *saving, const Run *run) {
     if (!save_last(saving, run->model, run->note, &error)) quit(FAILURE, "%s", error.message);
 }
 
-/* A name that begins with a dash would be read as a flag. */
-static void print_path(const char *path) {
-    fputs(path[0] == '-' && path[1] ? " ./" : " ", stderr);
-    print_quoted(stderr, path);
-}
-
 static void print_resume_command(const Command *command, const char *checkpoint) {
     fputs("to resume: ", stderr);
     print_argument(stderr, command->program);
