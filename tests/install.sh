@@ -44,7 +44,7 @@ extra_reaches_every_program() {
     not clone/build/gradcheck $own >out
     grep -q '^WRONG blocks.0' out
     grep -q '^ok  *head.weight' out
-    exits 0 "0 finished earlier" clone/build/compare text.txt $TINY --placement mine,peri --seeds 2
+    exits 0 "2 finished earlier" clone/build/compare text.txt $TINY --placement mine,peri --seeds 2
 }
 
 # Two copies of one file, whose names are also the programs' and a struct's fields
@@ -77,17 +77,48 @@ END
 
     set -- clone/build/compare text.txt $TINY --placement one,two --seeds 1
     "$@"
-    touch one/factor.h
+    echo '/* A comment */' >>one/factor.h
     build EXTRA="$extra" build/compare
     exits 0 "2 finished earlier" "$@"
-    for changed in two/factor.h clone/normtx.h clone/examples/zoo/gru.h; do
-        echo '/* changed */' >>$changed
-        build EXTRA="$extra" build/compare
-        exits 0 "0 finished earlier" "$@"
-    done
+    echo '#define FACTOR 3' >two/factor.h
+    build EXTRA="$extra" build/compare
+    exits 0 "0 finished earlier" "$@"
 
     echo 'int nothing;' >empty.c
     exits 2 "defines no ntx_placement" build EXTRA="$PWD/empty.c" build/train
+}
+
+# edit FILE SCRIPT: changes a file of the clone with sed, and builds again.
+edit() {
+    sed "$2" "clone/$1" >edited
+    not cmp -s edited "clone/$1"
+    mv edited "clone/$1"
+    build build/compare build/papers build/reader build/retrieval
+}
+
+# made_again ROWS: so many of the five runs of a comparison and of two claims are not reused.
+made_again() {
+    clone/build/compare text.txt $TINY --arch transformer,gru,lightconv --seeds 1 2>err
+    clone/build/papers text.txt --quick --claim rms-reader 2>>err
+    [ "$(grep -c ', seed 1: ' err)" -eq "$1" ]
+}
+
+runs_are_made_again_only_when_their_code_changes() {
+    clone
+    build build/compare build/papers build/reader build/retrieval
+    made_again 5
+    edit examples/programs/draw/chart.c 's/#0072B2/#0000FF/'
+    edit examples/programs/compare/report.c 's/Samples/Texts/'
+    edit examples/programs/compare.c 's/"seeds", "3"/"seeds", "4"/'
+    edit examples/tasks/retrieval.c '$a int changed;'
+    edit normtx.h 's/"steps in which the rate rises"/"steps of warm-up"/; $a /* A comment */'
+    made_again 0
+    edit examples/tasks/reader.c '$a int changed;'
+    made_again 2
+    edit examples/zoo/gru.h '$a extern int changed;'
+    made_again 4
+    edit normtx.h 's/ntx_norm(b, "out", update)/ntx_scale(&, 0.5)/'
+    made_again 5
 }
 
 an_extra_file_brings_an_optimizer_a_schedule_and_their_settings() {
@@ -149,11 +180,28 @@ the_download_is_checked() {
     [ -z "$(git -C clone status --porcelain)" ]
 }
 
-the_demo_and_a_claim_run() {
+# words FILE: each on a line
+words() { tr -cs 'A-Za-z' '\n' <"$1" | grep .; }
+
+the_demo_tells_its_story() {
     clone
-    make -s -j2 -C clone demo >out
-    grep -q '^ngpt ' out
-    test -s clone/build/demo/report.html
+    make -s -j2 -C clone demo >out 2>err
+    report=clone/build/demo/report.html
+    [ "$(grep -c '<svg' $report)" -eq 4 ]
+    [ "$(grep -c '<figcaption>' $report)" -eq 4 ]
+    not grep -Eq 'warning|notice|usually show' out err $report
+
+    # The sample has at least thirty words, and nine in ten are words of the tales.
+    sed -n '/<blockquote>/,/<\/blockquote>/p' $report | sed 's/<[^>]*>//g; s/&quot;//g' >sample.txt
+    words clone/data/tales.txt >known
+    all=$(words sample.txt | wc -l)
+    [ "$all" -ge 30 ]
+    [ $((10 * $(words sample.txt | grep -cxFf known))) -ge $((9 * all)) ]
+}
+
+a_claim_runs() {
+    clone
+    make -s -j2 -C clone
     make -s -C clone papers QUICK=1 CLAIM=ngpt-length >first
     make -s -C clone papers QUICK=1 CLAIM=ngpt-length >again 2>err
     grep -q '^A quick run gives no verdict' first
@@ -168,4 +216,5 @@ the_demo_and_a_claim_run() {
 run_tests installs_and_trains_elsewhere extra_reaches_every_program \
     extra_files_keep_their_names_to_themselves one_extra_file_can_use_anothers \
     an_extra_file_brings_an_optimizer_a_schedule_and_their_settings \
-    the_download_is_checked the_demo_and_a_claim_run
+    runs_are_made_again_only_when_their_code_changes \
+    the_download_is_checked the_demo_tells_its_story a_claim_runs

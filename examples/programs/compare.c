@@ -1,14 +1,15 @@
 /* Runs a grid of settings over seeds and reports on it. */
 #include "support/program.h"
 
-#include "support/machine.h"
-#include "support/models.h"
-#include "support/outputs.h"
-#include "compare/report.h"
-#include "compare/run.h"
-#include "support/settings.h"
+#include "compare/conclusion.h"
+#include "compare/folder.h"
+#include "compare/store.h"
 #include "compare/summary.h"
 #include "compare/tables.h"
+#include "support/machine.h"
+#include "support/models.h"
+#include "support/quoting.h"
+#include "support/settings.h"
 
 static Study study;
 static Grid grid;
@@ -33,12 +34,6 @@ static Command command = {
     .flags = flags,
     .shared_flags = {data_flags},
     .takes_settings = 1};
-
-/* A share of the runs: those whose number leaves `index` when divided by `count` */
-typedef struct {
-    int index; /* from 0 */
-    int count; /* of parts */
-} Share;
 
 static Share read_part(const char *text) {
     char *end = NULL;
@@ -85,97 +80,23 @@ static void check_variants(int at_once) {
         if (config->context < shortest_context) shortest_context = config->context;
     }
     being_checked = NULL;
+    notice_split(&study.corpus, shortest_context);
     notice_long_lines(&study.corpus, shortest_context);
 }
 
-/* ---- The output files ---- */
-
-static void print_report_html(FILE *out, const Grid *all) {
-    print_report(out, all, command_line.text);
+/* They come again with the conclusion, but now is the time to stop and start over. */
+static void warn_of_warmup(void) {
+    Buffer warnings = {0};
+    add_warmup_warnings(&warnings, &grid);
+    if (warnings.text) fputs(warnings.text, stderr);
+    free(warnings.text);
 }
 
-static const struct {
-    const char *name;                    /* in the study's folder */
-    void (*print)(FILE *, const Grid *); /* writes it */
-    int needs_all_runs;                  /* a part does not write it */
-} outputs[] = {
-    {"runs.csv", print_runs_csv, 0},       {"curves.csv", print_curves_csv, 0},
-    {"probes.csv", print_probes_csv, 0},   {"figure.svg", print_figure_svg, 1},
-    {"report.html", print_report_html, 1},
-};
+/* ---- After the runs ---- */
 
-static void output_path(char path[PATH_ROOM], int index) {
-    snprintf(path, PATH_ROOM, "%s/%s", study.folder, outputs[index].name);
-}
-
-static void claim_outputs(void) {
-    for (int i = 0; i < COUNT(outputs); i++) {
-        char path[PATH_ROOM];
-        output_path(path, i);
-        claim_output(path, "a result");
-    }
-}
-
-static void write_outputs(int has_all_runs) {
-    for (int i = 0; i < COUNT(outputs); i++) {
-        if (outputs[i].needs_all_runs && !has_all_runs) continue;
-        char path[PATH_ROOM];
-        output_path(path, i);
-        Draft draft;
-        outputs[i].print(begin_file(&draft, path), &grid);
-        end_file(&draft);
-    }
-    if (has_all_runs) save_plots(study.folder, &grid);
-}
-
-/* ---- The runs ---- */
-
-/* Those that this process has to do */
-typedef struct {
-    int *runs; /* [count], their numbers in the grid */
-    int count; /* of runs */
-} Queue;
-
-static void do_queued(void *user, int index) {
-    const Queue *queue = user;
-    Run *run = &grid.runs[queue->runs[index]];
-    carry_out(&study, run);
-
-    char outcome[40] = "diverged";
-    if (result_of(run, "diverged") == 0)
-        snprintf(outcome, sizeof outcome, "%.4f", result_of(run, "val_loss"));
-    char seed[256];
-    ntx_get(&run->config, "seed", seed);
-    const int variant = queue->runs[index] / grid.seeds / grid.rates;
-    fprintf(stderr, "[%d/%d] %s, lr %g, seed %s: %s\n", index + 1, queue->count,
-            label_of(&grid, variant), run->config.lr, seed, outcome);
-}
-
-/* Returns how many runs are done. */
-static int load_finished(void) {
-    int finished = 0;
-    for (Run *run = grid.runs; run < grid.runs + grid.count; run++) {
-        if (!run->done) load_record(&study, run);
-        finished += run->done;
-    }
-    return finished;
-}
-
-static void run_part(Share part, int threads) {
-    const int finished = load_finished();
-    Queue queue = {zeroed((size_t)grid.count, sizeof(int)), 0};
-    for (int i = part.index; i < grid.count; i += part.count)
-        if (!grid.runs[i].done) queue.runs[queue.count++] = i;
-    for (int i = 0; i < grid.count; i++)
-        grid.runs[i].config.threads = queue.count > 1 ? 1 : threads;
-    fprintf(stderr, "%d runs: %d finished earlier, %d to do here, %d at a time\n", grid.count,
-            finished, queue.count, threads);
-    share_out(queue.count, threads, do_queued, &queue);
-    free(queue.runs);
-}
-
-static void print_results(int with_samples) {
-    if (with_samples) {
+static void report_results(const char *folder) {
+    const int has_written = write_results(folder, &grid, command_line.text);
+    if (flag_text(&command, "samples")) {
         for (int variant = 0; variant < grid.variants; variant++) {
             const char *sample = best_cell(&grid, variant)->sample;
             printf("--- %s\n%s\n\n", label_of(&grid, variant), sample ? sample : "");
@@ -186,7 +107,8 @@ static void print_results(int with_samples) {
     fputs(tables, stdout);
     free(tables);
     fflush(stdout);
-    fprintf(stderr, "The report is %s/report.html\n", study.folder);
+    if (has_written) fprintf(stderr, "The report is %s/report.html\n", folder);
+    else fprintf(stderr, "Another part is writing the report in %s\n", folder);
 }
 
 int main(int argc, char **argv) {
@@ -200,24 +122,25 @@ int main(int argc, char **argv) {
     if (threads == 0) threads = cores;
     const Share part = read_part(flag_text(&command, "part"));
     study.eval_every =
-        flag_text(&command, "eval_every") ? flag_count(&command, "eval_every", 0) : -1;
+        flag_text(&command, "eval_every") ? flag_count(&command, "eval_every", 0) : TEN_IN_A_RUN;
     study.eval_windows = flag_count(&command, "eval_windows", 0);
 
     make_grid(&grid, &command.settings, flag_count(&command, "seeds", 1));
     const int runs_here = (grid.count - part.index + part.count - 1) / part.count;
     study.corpus = read_data(&command);
     check_variants(runs_here < threads ? runs_here : threads);
-    open_folder(&study, flag_text(&command, "out"));
-    claim_outputs();
+    const char *folder = flag_text(&command, "out");
+    open_folder(folder, part);
+    open_store(folder);
+    check_results(folder, &grid);
+    warn_of_warmup();
 
-    run_part(part, threads);
-    const int missing = grid.count - load_finished();
-    write_outputs(missing == 0);
+    const int missing = run_sweep(&study, &grid, part, threads);
     if (missing)
         printf("%d of %d runs are left to other parts. With all of them in %s/runs, the same "
                "command without --part writes the report.\n",
-               missing, grid.count, study.folder);
-    else print_results(flag_text(&command, "samples") != NULL);
+               missing, grid.count, folder);
+    else report_results(folder);
     free_grid(&grid);
     free_corpus(&study.corpus);
     return finish(0);

@@ -1,20 +1,6 @@
 #!/bin/sh
-# Comparisons and their reports, and the verdicts of papers. tests/unit/statistics.c has the
-# conclusions that need exact losses.
-. tests/cli/harness.sh
-
-# shellcheck disable=SC2086
-compare_on() { "$BUILD/compare" $TINY --out study "$@" >out 2>err; }
-compare() { compare_on text.txt "$@"; }
-
-# column NAME [FILE]: that column of runs.csv or another CSV file, on one line
-column() {
-    awk -F, -v name="$1" '
-        NR == 1 { for (i = 1; i <= NF; i++) if ($i == name) at = i; if (!at) exit 1 }
-        NR > 1 { printf "%s%s", (NR > 2 ? " " : ""), $at }' "${2:-study/runs.csv}"
-}
-
-reused() { grep -q ": $1 finished earlier" err; }
+# Comparisons and their reports. tests/unit/statistics.c has the conclusions that need exact losses.
+. tests/cli/comparing.sh
 
 # ---- Runs ----
 
@@ -130,6 +116,13 @@ charts_show_every_seed_at_the_right_time() {
     [ "$(chart 'Gradient norm at the end' usual)" != "$(chart 'Gradient norm at the end' short)" ]
 }
 
+only_several_seeds_have_a_band() {
+    compare --seeds 1
+    not grep -q '<polygon' study/report.html
+    compare --seeds 2
+    grep -q '<polygon' study/charts/train-loss.svg
+}
+
 # ---- Conclusions ----
 
 a_winner_has_to_clear_the_noise() {
@@ -147,74 +140,47 @@ nobody_leads_when_every_run_diverges() {
     tail -1 out | grep -q '^Nobody leads: every run diverged'
 }
 
-a_quick_study_resumes_and_its_commands_repeat_its_runs() {
-    exits 2 "--list" "$BUILD/papers" text.txt --claim nope
-    if [ -n "$SANITIZED" ]; then return; fi # there it would take minutes
-    "$BUILD/papers" text.txt --claim rms-transformer --quick >first
-    tail -2 first | head -1 | grep -q '^A quick run gives no verdict'
-    [ "$(tail -1 first)" = '0 hold, 0 do not hold, 1 are unclear at this scale.' ]
-    "$BUILD/papers" text.txt --claim rms-centre --quick >again 2>err
-    cmp first again
-    not grep -q seed err
-    ln -s "$BUILD" build
-    row=$(grep RMSNorm claims/quick/claims.csv)
-    sh -c "$(echo "$row" | cut -d'"' -f4)" >out
-    near "$(field val_loss)" "$(echo "$row" | cut -d, -f8)"
-
-    echo 'rms-transformer,"cut' >>claims/quick/claims.csv
-    exits 1 "line 4: it is damaged" "$BUILD/papers" text.txt --quick
+methods_are_compared_at_each_budget() {
+    compare --placement pre,peri --steps 5,10,20 --accumulate 2 --seeds 2
+    [ "$(tail -3 out | grep -o 'at steps=[0-9]*' | tr '\n' ' ')" = \
+        "at steps=5 at steps=10 at steps=20 " ]
+    not grep -Eq '(pre|peri) steps=[0-9]+( leads|,)' out
+    # The loss of the worse one at 20 steps takes it 20 steps of 2 batches of 4 windows of 8.
+    grep -A4 '^Tokens that each needs' out | tail -1 | grep -qw 1280
+    grep -q '^Tokens that each needs' study/report.html
 }
 
-# ---- Stored runs ----
-
-parts_merge_and_a_stopped_comparison_goes_on() {
-    compare --placement post,peri --seeds 3 --out whole
-    compare --placement post,peri --seeds 3 --out one --part 1/2
-    compare --placement post,peri --seeds 3 --out two --part 2/2 --threads 1
-    not test -f one/report.html
-    cp two/runs/* one/runs
-    set -- one/runs/*
-    head -c 100 "$1" >early
-    head -c $(($(wc -c <"$2") - 1)) "$2" >late
-    mv early "$1"
-    mv late "$2"
-    compare --placement post,peri --seeds 3 --out one
-    grep -q '4 finished earlier, 2 to do' err
-    cmp whole/curves.csv one/curves.csv
-    cmp whole/probes.csv one/probes.csv
-    [ "$(column val_loss whole/runs.csv)" = "$(column val_loss one/runs.csv)" ]
+# Every line ends in ten random letters, which a context of 12 must be scored on too.
+a_short_context_does_not_win_by_skipping_the_ends_of_lines() {
+    awk 'BEGIN { for (i = 0; i < 200; i++) {
+        printf "abcdefghijklm"
+        for (j = 0; j < 10; j++) printf "%c", 110 + (x = (x * 75 + 74) % 65537) % 13
+        print "" } }' >list.txt
+    compare_on list.txt --lines 1 --context 12,32 --steps 100 --seeds 2
+    not grep -q '^Winner: context=12' out
+    train list.txt --lines 1 --context 12 --steps 100 --out m
+    evaluate m list.txt --split val
+    near "$(column val_loss | cut -d' ' -f1)" "$(field loss)"
+    column val_loss | awk '{ exit !($1 > 1 && $3 > 1) }'
 }
 
-a_run_is_reused_only_if_nothing_changed() {
-    compare --seeds 1
-    compare --seeds 1 --threads 3
-    reused 1
-    for change in "--clip 0.5" "--eval_windows 2" "--eval_every 3"; do
-        # shellcheck disable=SC2086
-        compare --seeds 1 $change
-        reused 0
+overfitting_is_not_called_a_collapse() {
+    awk 'BEGIN { for (i = 0; i < 20; i++) {
+        for (j = 0; j < 7; j++) printf "%c", 97 + (x = (x * 75 + 74) % 65537) % 26
+        print "" } }' >words.txt
+    compare_on words.txt --lines 1 --width 16 --batch 8 --steps 300 --seeds 1
+    [ "$(column status)" = overfitted ]
+    [ "$(column collapsed)" = 0 ]
+    grep -q '^warning: peri overfitted' out
+}
+
+a_run_that_ends_in_its_warmup_is_reported_with_its_rate() {
+    compare --steps 50 --warmup 100 --lr 0.01 --seeds 1
+    for file in out err study/report.html; do
+        grep -q 'ends inside its warm-up of 100, so a rate of 0.01 reaches only 0.005' $file
     done
-    echo >>text.txt
-    compare --seeds 1
-    reused 0
-}
-
-# The same program, linked with another checksum of its code
-a_run_is_reused_only_by_the_code_that_made_it() {
-    echo 'const char *code_checksum(void) { return "edited"; }' >edited.c
-    set -- edited.c "$BUILD/objects/compare.o" "$BUILD/normtx.o"
-    for object in "$BUILD"/objects/support/*.o "$BUILD"/objects/compare/*.o \
-        "$BUILD"/objects/draw/*.o "$BUILD"/extra/*.o; do
-        case $object in
-        */checksum.o | *.double.o) ;;
-        *) set -- "$@" "$object" ;;
-        esac
-    done
-    eval "$(cat "$BUILD/flags")" '"$@" -lm -o compare'
-    compare --seeds 1
-    BUILD=.
-    compare --seeds 1
-    reused 0
+    compare --steps 50 --warmup 50 --lr 0.01 --seeds 1
+    not grep -q warm-up out err study/report.html
 }
 
 # ---- Refusals and text ----
@@ -240,32 +206,6 @@ values_that_are_equal_as_numbers_are_one_value() {
     [ "$(column seed)" = "9007199254740992 9007199254740993" ]
 }
 
-a_limit_on_file_size_is_named() {
-    limited() { (ulimit -f 1 && compare "$@"); }
-    exits 1 "cannot write study/runs/" limited --seeds 1
-    [ -z "$(ls study/runs)" ]
-}
-
-no_output_replaces_an_input() {
-    mkdir study
-    cp text.txt study/curves.csv
-    exits 2 "would replace" compare --val ./study/curves.csv
-    cmp text.txt study/curves.csv
-}
-
-# Once the reader has gone, the first line of progress meets a closed pipe.
-losing_the_output_costs_no_run() {
-    {
-        wait_for test -e closed
-        # shellcheck disable=SC2086
-        "$BUILD/compare" text.txt $TINY --seeds 2 --out study 2>&1
-    } | {
-        exec <&-
-        touch closed
-    }
-    test -s study/report.html
-}
-
 text_stays_text_in_the_report() {
     for _ in $(seq 300); do printf '<b>&</pre>\377'; done >'<i>.txt'
     compare_on '<i>.txt' --force_text 1 --steps 100 --seeds 1
@@ -286,15 +226,13 @@ run_tests \
     the_largest_activation_is_that_before_the_final_norm \
     condition_numbers_go_by_head \
     charts_show_every_seed_at_the_right_time \
+    only_several_seeds_have_a_band \
     a_winner_has_to_clear_the_noise \
     nobody_leads_when_every_run_diverges \
-    a_quick_study_resumes_and_its_commands_repeat_its_runs \
-    parts_merge_and_a_stopped_comparison_goes_on \
-    a_run_is_reused_only_if_nothing_changed \
-    a_run_is_reused_only_by_the_code_that_made_it \
+    methods_are_compared_at_each_budget \
+    a_short_context_does_not_win_by_skipping_the_ends_of_lines \
+    overfitting_is_not_called_a_collapse \
+    a_run_that_ends_in_its_warmup_is_reported_with_its_rate \
     wrong_grids_are_refused_before_any_run \
     values_that_are_equal_as_numbers_are_one_value \
-    a_limit_on_file_size_is_named \
-    no_output_replaces_an_input \
-    losing_the_output_costs_no_run \
     text_stays_text_in_the_report

@@ -2,11 +2,14 @@
    This is a program of its own, linked with the programs' support. */
 #include "../../examples/programs/support/program.h"
 
-#include "../../examples/programs/claims/search.h"
 #include "../../examples/programs/claims/claims.h"
-#include "../../examples/programs/support/numbers.h"
+#include "../../examples/programs/claims/search.h"
+#include "../../examples/programs/compare/budgets.h"
+#include "../../examples/programs/compare/conclusion.h"
 #include "../../examples/programs/compare/spectrum.h"
+#include "../../examples/programs/compare/statistics.h"
 #include "../../examples/programs/compare/summary.h"
+#include "../../examples/programs/support/numbers.h"
 
 #define CHECK(condition) check(condition, __LINE__, #condition)
 #define NEAR(got, want, margin) check(fabs((got) - (want)) <= (margin), __LINE__, #got)
@@ -29,7 +32,7 @@ static void statistics_match_worked_examples(void) {
     const double tied[] = {1, 1, 2, 3, 4};
     NEAR(mean_of(x, 5), 4, 0);
     NEAR(deviation_of(x, 5), sqrt(12.5), 1e-12);
-    NEAR(margin_of(x, 5), 2.776 * sqrt(2.5), 1e-9);
+    NEAR(margin_of(x, 5), 2.776445105 * sqrt(2.5), 1e-8);
     CHECK(!is_finite(margin_of(x, 1)));
     NEAR(rank_correlation(x, y, 5), 0.9, 1e-12);
     NEAR(rank_correlation(x, tied, 5), 4.5 / sqrt(95), 1e-12);
@@ -40,7 +43,7 @@ static void statistics_match_worked_examples(void) {
 static void the_interval_of_many_seeds_is_students(void) {
     double x[21];
     for (int i = 0; i < 21; i++) x[i] = i;
-    NEAR(margin_of(x, 21) * sqrt(21) / deviation_of(x, 21), 2.086, 0.02);
+    NEAR(margin_of(x, 21) * sqrt(21) / deviation_of(x, 21), 2.086, 1e-4);
 }
 
 static void condition_numbers_match_worked_examples(void) {
@@ -142,19 +145,26 @@ static void a_model_no_better_than_the_bigram_gets_no_verdict(void) {
 
 static Grid grid;
 
-/* Two variants over three seeds, whose runs began at 4 and ended at these losses, in the grid's
-   order. With no rates, each variant has its default one. */
+/* A grid of three seeds, whose runs began at 4 and ended at these losses, in the grid's order */
+static void pretend_grid(const Settings *settings, const double *losses) {
+    free_grid(&grid);
+    make_grid(&grid, settings, 3);
+    for (int i = 0; i < grid.count; i++) {
+        Run *run = &grid.runs[i];
+        const ntx_config *c = &run->config;
+        add_measurement(run, 0, "run", "initial_loss", 4);
+        add_measurement(run, 0, "run", "tokens", c->steps * c->accumulate * c->batch * c->context);
+        add_measurement(run, 1, "run", "val_loss", losses[i]);
+        add_measurement(run, 1, "run", "diverged", !is_finite(losses[i]));
+    }
+}
+
+/* With no rates, each variant has its default one. */
 static void pretend(const char *key, const char *values, const char *rates, const double *losses) {
     Settings settings = {0};
     put_setting(&settings, key, values);
     if (rates) put_setting(&settings, "lr", rates);
-    free_grid(&grid);
-    make_grid(&grid, &settings, 3);
-    for (int i = 0; i < grid.count; i++) {
-        add_measurement(&grid.runs[i], 0, "run", "initial_loss", 4);
-        add_measurement(&grid.runs[i], 1, "run", "val_loss", losses[i]);
-        add_measurement(&grid.runs[i], 1, "run", "diverged", !is_finite(losses[i]));
-    }
+    pretend_grid(&settings, losses);
 }
 
 static int concludes(const char *words) {
@@ -209,6 +219,52 @@ static void losses_on_different_tasks_are_not_ranked(void) {
     CHECK(concludes("Nobody leads: t5 makes its own examples"));
     pretend("arch", "transformer,moe", "0.01", losses);
     CHECK(concludes("Winner: moe"));
+    pretend("arch", "t5,t5-moe", "0.01", losses);
+    CHECK(concludes("Winner: t5-moe"));
+    pretend("arch", "t5,t5-moe,moe", "0.01", (double[]){3, 3, 3, 2, 2, 2, 1, 1, 1});
+    CHECK(concludes("Nobody leads: t5 makes its own examples"));
+}
+
+/* Two norms at three values of a setting. Each seed ends at the same loss. Apart from that setting,
+   a run has 100 tokens. */
+static void pretend_budgets(const char *key, const char *values, const double by_variant[6]) {
+    Settings settings = {0};
+    put_setting(&settings, "norm", "rms,layer");
+    put_setting(&settings, "steps", "1");
+    put_setting(&settings, "batch", same(key, "context") ? "100" : "1");
+    put_setting(&settings, "context", "100");
+    put_setting(&settings, key, values);
+    double losses[18];
+    for (int i = 0; i < COUNT(losses); i++) losses[i] = by_variant[i / 3];
+    pretend_grid(&settings, losses);
+}
+
+static void methods_are_ranked_at_each_budget(void) {
+    static const char *const keys[] = {"steps", "batch", "accumulate", "context"};
+    for (int i = 0; i < COUNT(keys); i++) {
+        pretend_budgets(keys[i], "2,8,32", (double[]){3, 2, 1.5, 3.5, 2.5, 1});
+        char winners[2][80];
+        snprintf(winners[0], sizeof winners[0], "Winner: norm=rms at %s=8,", keys[i]);
+        snprintf(winners[1], sizeof winners[1], "Winner: norm=layer at %s=32,", keys[i]);
+        CHECK(concludes(winners[0]) && concludes(winners[1]) && !concludes("more tokens"));
+        CHECK(concludes("  3.5000       under 200             200\n"
+                        "  2.5000             400             800\n"
+                        "  1.5000            3200            2016\n"));
+    }
+}
+
+/* The middle budget of the second norm did worse than its smallest. */
+static void tokens_are_read_between_the_budgets_that_gained(void) {
+    pretend_budgets("steps", "16,1,4", (double[]){1, 3, 2, 2, 3, 3.5});
+    NEAR(tokens_to_reach(&grid, 0, 1.5), 800, 1e-9);
+    NEAR(tokens_to_reach(&grid, 3, 2.5), 400, 1e-9);
+    CHECK(tokens_to_reach(&grid, 3, 3.1) == 0 && !is_finite(tokens_to_reach(&grid, 3, 1.9)));
+}
+
+static void budgets_alone_are_ranked_with_a_warning(void) {
+    pretend("steps", "100,200", NULL, (double[]){3, 3, 3, 2, 2, 2});
+    CHECK(concludes("Winner: steps=200,") && concludes("steps=200 trained on more tokens"));
+    CHECK(!concludes("Tokens that each needs"));
 }
 
 static void a_low_start_is_no_lead(void) {
@@ -252,6 +308,9 @@ int main(void) {
         no_winner_while_defaults_differ,
         nobody_leads_if_nobody_learned,
         losses_on_different_tasks_are_not_ranked,
+        methods_are_ranked_at_each_budget,
+        tokens_are_read_between_the_budgets_that_gained,
+        budgets_alone_are_ranked_with_a_warning,
         a_low_start_is_no_lead,
         a_lost_run_counts_as_its_initial_loss,
         a_best_rate_at_the_edge_points_outwards,

@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     const char *title;                /* of its section */
     const Claim *claims;              /* ends with a NULL name */
+    const char *charts[4];            /* the names of its charts, and then NULL */
     void (*draw)(const char *folder); /* saves its charts, from the runs that there are */
 } Paper;
 
@@ -36,19 +37,18 @@ extern const Paper narang_paper;
 
 /* ---- effects.c ---- */
 
-/* One of a run's numbers. A loss is capped. */
-double number_in(const Trial *trial, int seed, Number number);
-
 /* Seed by seed, a's number less b's, or the logarithm of their ratio */
 Effect paired(const Trial *a, const Trial *b, Number number, EffectScale scale);
 
 /* Takes the effect's verdict away if one of these has a run missing or has not learned. */
 Effect resting_on(Effect effect, const Trial *trials, int count);
 
+/* ---- pictures.c ---- */
+
 /* Adds the mean of a trial's number to a chart's last line, with the seeds' range as its band. */
 void add_trial(Chart *chart, double x, const Trial *trial, Number number);
 
-/* Saves charts side by side, if they have points. */
+/* Saves charts side by side, and frees them. If they have no points, it removes an earlier file. */
 void draw_charts(const char *folder, const char *name, const Chart *charts, int count);
 
 #endif

@@ -2,7 +2,7 @@
    text, over several seeds. Their thesis is tested on encoder-decoders, one seed for each row. */
 #include "claims.h"
 
-#include "../support/numbers.h"
+#include "../compare/statistics.h"
 
 /* ---- Winners and losers ---- */
 
@@ -189,4 +189,4 @@ static const Claim claims[] = {
      transfer},
     {0}};
 
-const Paper narang_paper = {"Narang et al.", claims, draw};
+const Paper narang_paper = {"Narang et al.", claims, {"narang-ranking", "narang-transfer"}, draw};

@@ -2,6 +2,8 @@
    budget of steps is a run of its own, with its own schedule and rate. */
 #include "claims.h"
 
+#include "../compare/statistics.h"
+
 enum { BASELINE, NGPT, SIDES };
 
 enum { SHORT, LONG, CONTEXTS };
@@ -68,11 +70,13 @@ static const Budgets *all_budgets(int context) {
 /* How many doublings of its shortest budget the baseline needs for a loss, along straight lines
    between its budgets. Beyond them the nearest line goes on, for two doublings at most. */
 static double doublings_to_reach(const Trial *baseline, int seed, double loss) {
-    int from = 0;
-    while (from < BUDGETS - 2 && loss < number_in(&baseline[from + 1], seed, VAL_LOSS)) from++;
-    const double before = number_in(&baseline[from], seed, VAL_LOSS);
-    const double gain = before - number_in(&baseline[from + 1], seed, VAL_LOSS);
-    const double doublings = from + (before - loss) / fmax(gain, 1e-9);
+    double budgets[BUDGETS];
+    double losses[BUDGETS];
+    for (int budget = 0; budget < BUDGETS; budget++) {
+        budgets[budget] = budget;
+        losses[budget] = number_in(&baseline[budget], seed, VAL_LOSS);
+    }
+    const double doublings = x_at_level(budgets, losses, BUDGETS, loss);
     return is_finite(doublings) ? fmax(-2, fmin(BUDGETS + 1, doublings)) : (double)NAN;
 }
 
@@ -147,4 +151,4 @@ static const Claim claims[] = {
      "Rise in loss at 4 times the context, Pre-LN minus nGPT", DIFFERENCE, 0.05, 0, length},
     {0}};
 
-const Paper ngpt_paper = {"nGPT", claims, draw};
+const Paper ngpt_paper = {"nGPT", claims, {"ngpt-budgets"}, draw};

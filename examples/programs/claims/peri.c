@@ -145,4 +145,4 @@ static const Claim claims[] = {
      0, stability},
     {0}};
 
-const Paper peri_paper = {"Peri-LN", claims, draw};
+const Paper peri_paper = {"Peri-LN", claims, {"peri-rates"}, draw};

@@ -26,6 +26,7 @@ static Effect transformer(void) {
 static Effect transformer_time(void) {
     static Trial pair[NORMS];
     transformers(pair, "timed in turns", 400);
+    for (int i = 0; i < NORMS; i++) pair[i].is_tuned = 1;
     confirm_pair(pair);
     return paired(&pair[LAYER], &pair[RMS], MS_PER_STEP, RATIO);
 }
@@ -118,4 +119,4 @@ static const Claim claims[] = {
      "That ratio, over the four tasks", RATIO, 1.02, 0, task_time},
     {0}};
 
-const Paper rmsnorm_paper = {"RMSNorm", claims, NULL};
+const Paper rmsnorm_paper = {"RMSNorm", claims, {NULL}, NULL};

@@ -1,7 +1,8 @@
 #include "trials.h"
 
+#include "../compare/statistics.h"
+#include "../compare/sweep.h"
 #include "../support/machine.h"
-#include "../compare/run.h"
 #include "search.h"
 
 enum { TUNING_SEED = 101, QUICK_SHARE = 20 };
@@ -9,6 +10,7 @@ enum { TUNING_SEED = 101, QUICK_SHARE = 20 };
 static int is_quick;
 static const char *current_claim;
 static int may_run;
+static int has_met_other_code;
 
 void begin_trials(int quick) {
     is_quick = quick;
@@ -17,6 +19,11 @@ void begin_trials(int quick) {
 void trials_are_for(const char *claim, int runs) {
     current_claim = claim;
     may_run = runs;
+    has_met_other_code = 0;
+}
+
+int trials_met_other_code(void) {
+    return has_met_other_code;
 }
 
 Trial trial_of(const char *name, const char *common, const char *own, int steps, double lr,
@@ -43,44 +50,38 @@ static Call call_of(const Trial *trial, double lr, int seed) {
     return call;
 }
 
-static Row looked_up(const Trial *trial, const Call *call) {
+static Row row_in(const Trial *trial, const Call *call) {
     Row row = row_for(call);
     append(row.claim, sizeof row.claim, "%s", current_claim);
     append(row.variant, sizeof row.variant, "%s", trial->name);
     append(row.phase, sizeof row.phase, "%s", row.of[SEED] == TUNING_SEED ? "tuning" : "final");
-    if (find_result(&row) && may_run) keep_result(&row);
     return row;
-}
-
-/* Keeps a run that has just ended, and reads it back as the file has it. */
-static void finish_run(Row *row) {
-    fprintf(stderr, "%s: %s, lr %g, seed %.0f: %.4f\n", row->claim, row->variant, row->of[RATE],
-            row->of[SEED], row->of[VAL_LOSS]);
-    keep_result(row);
-    row->exists = 0;
-    find_result(row);
 }
 
 static Row result_for(const Trial *trial, double lr, int seed) {
     const Call call = call_of(trial, lr, seed);
-    Row row = looked_up(trial, &call);
-    if (row.exists || !may_run || !can_run(&call)) return row;
-    run_call(&call, &row);
-    finish_run(&row);
+    Row row = row_in(trial, &call);
+    if (!may_run) {
+        if (find_row(&row) && !has_met_other_code)
+            has_met_other_code = is_of_other_code(&call, &row);
+    } else if (can_run(&call)) {
+        run_call(&call, &row);
+        add_fresh_row(&row);
+    }
     return row;
 }
 
-double capped(const Row *row) {
-    const double loss = row->of[VAL_LOSS];
-    if (!is_finite(loss)) return row->of[INITIAL_LOSS];
-    return is_finite(row->of[INITIAL_LOSS]) ? fmin(loss, row->of[INITIAL_LOSS]) : loss;
+double number_in(const Trial *trial, int seed, Number number) {
+    const double *of = trial->runs[seed].of;
+    return number == VAL_LOSS ? capped(of[VAL_LOSS], of[INITIAL_LOSS]) : of[number];
 }
 
 int has_learned(const Trial *trial) {
     double lead = 0;
-    for (const Row *row = trial->runs; row < trial->runs + trial->seeds; row++) {
-        if (trial->call.program) lead += row->of[SCORE] - row->of[CONTROL];
-        else lead += row->of[BIGRAM_LOSS] - capped(row);
+    for (int seed = 0; seed < trial->seeds; seed++) {
+        if (trial->call.program)
+            lead += number_in(trial, seed, SCORE) - number_in(trial, seed, CONTROL);
+        else lead += number_in(trial, seed, BIGRAM_LOSS) - number_in(trial, seed, VAL_LOSS);
     }
     return is_finite(lead) && lead > 0;
 }
@@ -159,19 +160,19 @@ static void take_turns(Trial pair[2], int seed) {
     Row rows[2];
     for (int i = 0; i < 2; i++) {
         calls[i] = call_of(&pair[i], pair[i].lr, seed);
-        rows[i] = looked_up(&pair[i], &calls[i]);
+        rows[i] = row_in(&pair[i], &calls[i]);
     }
-    if (!(rows[0].exists && rows[1].exists) && may_run && can_run(calls)) {
-        run_in_turns(calls, rows);
-        for (int i = 0; i < 2; i++) finish_run(&rows[i]);
+    run_in_turns(calls, rows);
+    for (int i = 0; i < 2; i++) {
+        add_fresh_row(&rows[i]);
+        pair[i].runs[seed - 1] = rows[i];
     }
-    for (int i = 0; i < 2; i++) pair[i].runs[seed - 1] = rows[i];
 }
 
 void confirm_pair(Trial pair[2]) {
     for (int seed = 1; seed <= pair->seeds; seed++) {
         Duel duel = {pair, seed};
-        if (pair->call.program) share_out(2, cores(), confirm_one_side, &duel);
-        else take_turns(pair, seed);
+        if (may_run && !pair->call.program) take_turns(pair, seed);
+        else share_out(2, cores(), confirm_one_side, &duel);
     }
 }

@@ -2,12 +2,12 @@
 
    Its rate is chosen on seed 101, by doubling or halving until the loss is worse on both sides. If
    it has other starts to try, each runs at that rate, and the best has its rate chosen again. Then
-   it runs on the fresh seeds 1, 2, ..., and only those runs count. Whatever claims.csv has is not
+   it runs on the fresh seeds 1, 2, ..., and only those runs count. Whatever the store has is not
    run again. */
 #ifndef CLAIMS_TRIALS_H
 #define CLAIMS_TRIALS_H
 
-#include "runs.h"
+#include "calls.h"
 
 enum { MOST_SEEDS = 8 };
 
@@ -27,8 +27,12 @@ typedef struct {
 /* A quick study has a twentieth of the steps, one seed and no tuning. */
 void begin_trials(int quick);
 
-/* The trials that follow are for this claim. Unless `runs` is set, they are only looked up. */
+/* The trials that follow are for this claim. Unless `runs` is set, they are only looked up in
+   claims.csv. */
 void trials_are_for(const char *claim, int runs);
+
+/* Whether some run that has been looked up since then was made by other code than today's */
+int trials_met_other_code(void);
 
 /* A language model's. The flags are joined. */
 Trial trial_of(const char *name, const char *common, const char *own, int steps, double lr,
@@ -43,8 +47,8 @@ void confirm(Trial *trials, int count);
    tasks run side by side, a seed at a time. */
 void confirm_pair(Trial pair[2]);
 
-/* No run counts as worse than it began, even if it diverged. */
-double capped(const Row *row);
+/* One of a run's numbers. A loss is capped. */
+double number_in(const Trial *trial, int seed, Number number);
 
 /* Whether it beats the bigram, or its task's control, on average */
 int has_learned(const Trial *trial);

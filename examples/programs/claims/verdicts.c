@@ -2,6 +2,7 @@
 
 #include "verdicts.h"
 
+#include "../compare/statistics.h"
 #include "../support/numbers.h"
 
 double to_scale(EffectScale scale, double value) {
@@ -16,7 +17,7 @@ double from_scale(EffectScale scale, double estimate) {
 
 Effect mean_effect(const double *by_seed, int seeds) {
     return (Effect){.estimate = mean_of(by_seed, seeds),
-                    .error = deviation_of(by_seed, seeds) / sqrt(seeds),
+                    .error = error_of(by_seed, seeds),
                     .degrees = seeds - 1,
                     .verdict = UNDECIDED};
 }
@@ -27,36 +28,6 @@ Effect correlation_effect(const double *x, const double *y, int n) {
                     .error = n > 3 ? sqrt(1.06 / (n - 3)) : (double)NAN,
                     .degrees = 1000,
                     .verdict = UNDECIDED};
-}
-
-/* With t = sqrt(degrees) tan(a), the density of the angle a is in proportion to cos(a)^(degrees -
-   1). Simpson's rule integrates it from an angle to a quarter turn. */
-static double beyond_angle(double from, int degrees) {
-    enum { PARTS = 2000 };
-
-    const double step = (acos(0.0) - from) / PARTS;
-    double sum = 0;
-    for (int i = 0; i <= PARTS; i++) {
-        const int weight = i == 0 || i == PARTS ? 1 : 2 + 2 * (i % 2);
-        sum += weight * pow(fabs(cos(from + i * step)), degrees - 1);
-    }
-    return sum * step / 3;
-}
-
-double students_tails(double t, int degrees) {
-    return beyond_angle(atan(fabs(t) / sqrt(degrees)), degrees) / beyond_angle(0, degrees);
-}
-
-/* The t whose tails have this chance, by bisection */
-static double students_t(double chance, int degrees) {
-    double low = 0;
-    double high = 1e4;
-    for (int i = 0; i < 40; i++) {
-        const double middle = (low + high) / 2;
-        if (students_tails(middle, degrees) > chance) low = middle;
-        else high = middle;
-    }
-    return high;
 }
 
 static int can_be_judged(const Effect *e) {

@@ -39,9 +39,6 @@ Effect mean_effect(const double *by_seed, int seeds);
 /* Spearman's, with Fieller, Hartley and Pearson's error of sqrt(1.06 / (n - 3)) */
 Effect correlation_effect(const double *x, const double *y, int n);
 
-/* The chance that Student's t lies further than this from 0, on either side */
-double students_tails(double t, int degrees);
-
 /* Holm's method at 5%. The clearest of n effects gets an interval of confidence 1 - 0.05 / n, the
    next one of 1 - 0.05 / (n - 1), and so on, until one is undecided. All later ones are then
    undecided too, and keep its confidence. An effect without a verdict still counts in n. */

@@ -11,6 +11,14 @@ const char *label_of(const Grid *grid, int variant) {
     return grid->labels[variant].text;
 }
 
+int same_method(const Grid *grid, int variant, int other) {
+    return same(grid->labels[variant].method, grid->labels[other].method);
+}
+
+int same_budget(const Grid *grid, int variant, int other) {
+    return same(grid->labels[variant].budget, grid->labels[other].budget);
+}
+
 const Axis *axis_named(const Grid *grid, const char *key) {
     for (int i = 0; i < grid->axis_count; i++)
         if (same(grid->axes[i].key, key)) return &grid->axes[i];
@@ -112,16 +120,27 @@ static int is_redundant(const Grid *grid, const int *choices, const ntx_config *
     return 0;
 }
 
+static int is_of_budget(const char *key) {
+    return same(key, "steps") || same(key, "batch") || same(key, "accumulate") ||
+           same(key, "context");
+}
+
 /* Each value goes with its setting's name, unless it says enough alone. */
+static void add_to_label(char *text, size_t room, const char *key, const char *value) {
+    if (*text) append(text, room, " ");
+    if (!same(key, "placement") && !same(key, "arch")) append(text, room, "%s=", key);
+    append(text, room, "%s", value);
+}
+
 static Label label_for(const Grid *grid, const int *choices, const ntx_config *config) {
-    Label label = {""};
+    Label label = {"", "", ""};
     for (int i = 0; i < grid->axis_count; i++) {
         const Axis *axis = &grid->axes[i];
         if (!is_compared(axis) || !has_setting(config, axis->key)) continue;
-        if (*label.text) append(label.text, sizeof label.text, " ");
-        if (!same(axis->key, "placement") && !same(axis->key, "arch"))
-            append(label.text, sizeof label.text, "%s=", axis->key);
-        append(label.text, sizeof label.text, "%s", axis->values[choices[i]]);
+        const char *value = axis->values[choices[i]];
+        char *side = is_of_budget(axis->key) ? label.budget : label.method;
+        add_to_label(label.text, sizeof label.text, axis->key, value);
+        add_to_label(side, sizeof label.text, axis->key, value);
     }
     if (!*label.text) append(label.text, sizeof label.text, "%s", config->placement);
     return label;

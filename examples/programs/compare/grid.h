@@ -1,12 +1,16 @@
 /* The runs that lists of settings ask for.
 
    A variant is one choice of every setting but the learning rate and the seed. A cell is a variant
-   at one rate, with a run for each seed. */
+   at one rate, with a run for each seed.
+
+   Some settings decide how many tokens a run trains on: the steps, the batch, the accumulation and
+   the context. A variant's choice of those is its budget, and its choice of the others is its
+   method. */
 #ifndef GRID_H
 #define GRID_H
 
 #include "../support/flags.h"
-#include "record.h"
+#include "run.h"
 
 enum { MOST_RUNS = 100000 };
 
@@ -19,7 +23,9 @@ typedef struct {
 } Axis;
 
 typedef struct {
-    char text[200]; /* "pre norm=layer": the settings that vary, but for the rate and the seed */
+    char text[200];   /* "pre steps=100": the settings that vary, but for the rate and the seed */
+    char method[200]; /* "pre": those of them that make its method */
+    char budget[200]; /* "steps=100": the others */
 } Label;
 
 typedef struct {
@@ -42,6 +48,9 @@ void free_grid(Grid *grid);
 Run *cell_at(const Grid *grid, int variant, int rate);
 
 const char *label_of(const Grid *grid, int variant);
+
+int same_method(const Grid *grid, int variant, int other);
+int same_budget(const Grid *grid, int variant, int other);
 
 /* NULL if the setting was not given */
 const Axis *axis_named(const Grid *grid, const char *key);

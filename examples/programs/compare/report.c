@@ -1,50 +1,30 @@
 #include "report.h"
 
-#include "../support/files.h"
 #include "../draw/html.h"
-#include "../support/outputs.h"
-#include "plots.h"
 #include "summary.h"
 #include "tables.h"
 
-void print_figure_svg(FILE *out, const Grid *grid) {
-    const Chart charts[] = {against_rate(grid), against_fp16(grid, AT_HIGHEST_RATE)};
-    print_charts_file(out, charts, COUNT(charts));
+/* How to read the charts */
+static void print_key(FILE *out, const Grid *grid) {
+    fputs(
+        "<p>Unless a chart says otherwise, each variant is at its best learning rate. Against the "
+        "rate, a run that diverged or ended worse than it began counts as its initial loss.</p>\n",
+        out);
+    if (grid->seeds > 1)
+        fprintf(out,
+                "<p>Lines are means over %d seeds, and bands are their range. The gradient norm is "
+                "that of the seed with the highest spike.</p>\n",
+                grid->seeds);
 }
 
-void save_chart(const char *folder, const char *name, const Chart *charts, int count) {
-    char path[PATH_ROOM] = "";
-    append(path, sizeof path, "%s/charts", folder);
-    make_folder(path);
-    append(path, sizeof path, "/%s.svg", name);
-    claim_output(path, "a chart");
-    Draft draft;
-    print_charts_file(begin_file(&draft, path), charts, count);
-    end_file(&draft);
-}
-
-static void save_plot(void *folder, const char *section, const char *name, Chart chart) {
-    (void)section;
-    save_chart(folder, name, &chart, 1);
-}
-
-void save_plots(const char *folder, const Grid *grid) {
-    each_plot(grid, save_plot, (void *)folder);
-}
-
-/* ---- The page ---- */
-
-typedef struct {
-    FILE *out;           /* that it is written to */
-    const char *section; /* whose heading came last */
-} Page;
-
-static void print_on_page(void *user, const char *section, const char *name, Chart chart) {
-    Page *page = user;
-    (void)name;
-    if (!same(section, page->section)) fprintf(page->out, "<h2>%s</h2>\n", section);
-    page->section = section;
-    print_chart(page->out, chart, 0);
+static void print_gallery(FILE *out, const Gallery *gallery) {
+    const char *section = ""; /* whose heading came last */
+    for (const Figure *f = gallery->figures; f < gallery->figures + gallery->count; f++) {
+        if (!has_points(&f->chart)) continue;
+        if (!same(f->section, section)) fprintf(out, "<h2>%s</h2>\n", f->section);
+        section = f->section;
+        print_chart(out, f->chart, 0);
+    }
 }
 
 static void print_logit_scales(FILE *out, const Grid *grid) {
@@ -71,7 +51,7 @@ static void print_samples(FILE *out, const Grid *grid) {
     }
 }
 
-void print_report(FILE *out, const Grid *grid, const char *command_line) {
+void print_report(FILE *out, const Grid *grid, const Gallery *gallery, const char *command_line) {
     char *tables = tables_text(grid);
     begin_page(out, "normtx comparison", "");
     fputs("<pre class=\"text\">", out);
@@ -79,14 +59,8 @@ void print_report(FILE *out, const Grid *grid, const char *command_line) {
     fputs("</pre>\n<pre>", out);
     print_escaped(out, tables);
     fputs("</pre>\n", out);
-    fprintf(out,
-            "<p>Lines are means over %d seed%s and bands their range. Unless a chart says "
-            "otherwise, each variant is at its best rate. Against the rate, a run that diverged or "
-            "ended worse than it began counts as its initial loss. The gradient norm is that of "
-            "the seed with the highest spike.</p>\n",
-            grid->seeds, grid->seeds > 1 ? "s" : "");
-    Page page = {out, ""};
-    each_plot(grid, print_on_page, &page);
+    print_key(out, grid);
+    print_gallery(out, gallery);
     print_logit_scales(out, grid);
     print_samples(out, grid);
     end_page(out);

@@ -5,7 +5,7 @@
 /* In pixels from the top left. The legend starts at LEGEND_TOP. */
 enum { PLOT_LEFT = 62, PLOT_RIGHT = 466, PLOT_TOP = 30, PLOT_BOTTOM = 254 };
 
-enum { LEGEND_TOP = 300, LEGEND_ROW = 16 };
+enum { LEGEND_TOP = 300, LEGEND_ROW = 16, LINE_WIDTH = 2 };
 
 enum { MOST_MARKED_POINTS = 12, MOST_DASHED_POINTS = 100 }; /* of a line with dots, or dashes */
 
@@ -171,6 +171,13 @@ int chart_height(const Chart *chart) {
     return LEGEND_TOP + LEGEND_ROW * ((entries + columns - 1) / columns);
 }
 
+/* The line of a single seed has none. */
+static int has_band(const Series *series) {
+    for (int i = 0; i < series->count; i++)
+        if (series->points[i].low < series->points[i].high) return 1;
+    return 0;
+}
+
 /* Out along the lower edge, and back along the upper */
 static void print_band(FILE *out, const Chart *chart, const Series *series, const char *colour) {
     fprintf(out, "<polygon fill=\"%s\" opacity=\"0.16\" points=\"", colour);
@@ -230,12 +237,12 @@ static void print_series(FILE *out, const Chart *chart, int index) {
                                           "#009E73", "#56B4E9", "#D55E00"};
     static const char *const dashes[] = {"none", "7 3", "2 2", "9 3 2 3", "13 4"};
     const Series *series = &chart->series[index];
-    const int is_dense = series->count > MOST_DASHED_POINTS;
     const char *colour = colours[index % COUNT(colours)];
-    const char *dash = is_dense ? "none" : dashes[index % COUNT(dashes)];
+    Pen pen = {colour, LINE_WIDTH, dashes[index % COUNT(dashes)]};
+    if (series->count > MOST_DASHED_POINTS) pen = (Pen){colour, 0.9, "none"};
 
-    print_band(out, chart, series, colour);
-    begin_line(out, (Pen){colour, is_dense ? 0.9 : 2, dash});
+    if (has_band(series)) print_band(out, chart, series, colour);
+    begin_line(out, pen);
     for (int i = 0; i < series->count; i++) {
         const Point point = series->points[i];
         fprintf(out, "%c%.1f %.1f", i ? 'L' : 'M', pixel_x(chart, point.x),
@@ -243,7 +250,7 @@ static void print_series(FILE *out, const Chart *chart, int index) {
     }
     fputs("\"/>\n", out);
     if (series->count <= MOST_MARKED_POINTS) print_dots(out, chart, series, colour);
-    print_in_legend(out, chart, index, (Pen){colour, 2, dash}, series->label);
+    print_in_legend(out, chart, index, (Pen){colour, LINE_WIDTH, pen.dash}, series->label);
 }
 
 /* ---- Scatters ---- */
@@ -320,23 +327,21 @@ static void print_scatter(FILE *out, const Chart *chart, const Series *series) {
 /* ---- The whole ---- */
 
 void print_chart(FILE *out, Chart chart, int left) {
-    if (has_points(&chart)) {
-        fit_scales(&chart);
-        fprintf(out,
-                "<svg x=\"%d\" width=\"%d\" height=\"%d\" role=\"img\" font-family=\"sans-serif\" "
-                "font-size=\"11\">\n<title>",
-                left, CHART_WIDTH, chart_height(&chart));
-        print_escaped(out, chart.title);
-        fputs("</title><rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n", out);
-        print_axes(out, &chart);
-        if (chart.limit_label) print_limit(out, &chart);
-        for (int i = 0; i < chart.count; i++) {
-            if (chart.is_scatter) print_scatter(out, &chart, &chart.series[i]);
-            else if (chart.series[i].count) print_series(out, &chart, i);
-        }
-        fputs("</svg>\n", out);
+    if (!has_points(&chart)) return;
+    fit_scales(&chart);
+    fprintf(out,
+            "<svg x=\"%d\" width=\"%d\" height=\"%d\" role=\"img\" font-family=\"sans-serif\" "
+            "font-size=\"11\">\n<title>",
+            left, CHART_WIDTH, chart_height(&chart));
+    print_escaped(out, chart.title);
+    fputs("</title><rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n", out);
+    print_axes(out, &chart);
+    if (chart.limit_label) print_limit(out, &chart);
+    for (int i = 0; i < chart.count; i++) {
+        if (chart.is_scatter) print_scatter(out, &chart, &chart.series[i]);
+        else if (chart.series[i].count) print_series(out, &chart, i);
     }
-    free_chart(chart);
+    fputs("</svg>\n", out);
 }
 
 void free_chart(Chart chart) {

@@ -51,9 +51,10 @@ int has_points(const Chart *chart);
 /* In pixels, with the legend */
 int chart_height(const Chart *chart);
 
-/* Draws the chart `left` pixels along, if it has any points, and frees its series. */
+void free_chart(Chart chart);
+
+/* Draws the chart `left` pixels along, if it has any points. */
 void print_chart(FILE *out, Chart chart, int left);
-void free_chart(Chart chart); /* for one that is not drawn */
 
 /* The same as a file of SVG, with the charts side by side */
 void print_charts_file(FILE *out, const Chart *charts, int count);

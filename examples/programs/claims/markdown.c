@@ -1,4 +1,4 @@
-#include "page.h"
+#include "markdown.h"
 
 #include "../support/numbers.h"
 
@@ -41,26 +41,22 @@ void print_claim(FILE *out, const Claim *claim, const Effect *effect, int is_qui
     fprintf(out, " | %s |\n", is_quick ? "none: a quick run" : verdicts[effect->verdict]);
 }
 
-void print_verdict_counts(FILE *out, const int counts[VERDICTS]) {
-    const int failed = counts[REVERSED] + counts[NO_EFFECT];
-    const int unclear = counts[UNDECIDED] + counts[UNLEARNED] + counts[NOT_RUN];
-    fprintf(out, "%d hold, %d do not hold, %d are unclear at this scale.\n", counts[HOLDS], failed,
-            unclear);
-}
-
 /* ---- The variants ---- */
 
-static int is_final_run_of(const Row *row, const Row *first) {
-    return same(row->phase, "final") && same(row->variant, first->variant);
+#define VARIANTS_TITLE "# The study's variants"
+
+const Kind VARIANTS_PAGE = {"the study's page of variants", VARIANTS_TITLE, NULL};
+
+static int is_final_run_of(const Row *row, const Row *example) {
+    return row->is_used && same(row->phase, "final") && same(row->variant, example->variant);
 }
 
-/* Its runs, under the claim that first had it */
-static Trial gathered(int index) {
-    const Row *first = result_at(index);
-    Trial trial = {.call.program = is_finite(first->of[BIGRAM_LOSS]) ? NULL : "a task"};
-    for (int i = index; result_at(i) && trial.seeds < MOST_SEEDS; i++) {
-        const Row *row = result_at(i);
-        if (is_final_run_of(row, first) && same(row->claim, first->claim))
+/* The runs of this row's variant, under its claim */
+static Trial gathered(const Row *example) {
+    Trial trial = {.call.program = is_finite(example->of[BIGRAM_LOSS]) ? NULL : "a task"};
+    for (int i = 0; row_at(i) && trial.seeds < MOST_SEEDS; i++) {
+        const Row *row = row_at(i);
+        if (is_final_run_of(row, example) && same(row->claim, example->claim))
             trial.runs[trial.seeds++] = *row;
     }
     return trial;
@@ -77,8 +73,8 @@ static void print_cell_of(FILE *out, const Trial *trial, Number number) {
 }
 
 static int by_claim_and_name(const void *left, const void *right) {
-    const Row *a = result_at(*(const int *)left);
-    const Row *b = result_at(*(const int *)right);
+    const Row *a = row_at(*(const int *)left);
+    const Row *b = row_at(*(const int *)right);
     const int by_paper = strncmp(b->claim, a->claim, 2);
     const int by_group =
         strcmp(a->variant + strcspn(a->variant, ","), b->variant + strcspn(b->variant, ","));
@@ -86,32 +82,37 @@ static int by_claim_and_name(const void *left, const void *right) {
 }
 
 void print_variants(FILE *out) {
-    int *firsts = NULL; /* each variant's first final run */
+    int *latest = NULL; /* each variant's last final run */
     int count = 0;
-    for (int i = 0; result_at(i); i++) {
-        int is_new = same(result_at(i)->phase, "final");
-        for (int j = 0; j < count; j++)
-            is_new &= !is_final_run_of(result_at(i), result_at(firsts[j]));
-        if (!is_new) continue;
-        firsts = grown(firsts, count, sizeof *firsts);
-        firsts[count++] = i;
+    for (int i = 0; row_at(i); i++) {
+        if (!is_final_run_of(row_at(i), row_at(i))) continue;
+        int at = 0;
+        while (at < count && !is_final_run_of(row_at(i), row_at(latest[at]))) at++;
+        if (at == count) latest = grown(latest, count++, sizeof *latest);
+        latest[at] = i;
     }
-    if (count) qsort(firsts, (size_t)count, sizeof *firsts, by_claim_and_name);
+    if (count) qsort(latest, (size_t)count, sizeof *latest, by_claim_and_name);
 
-    fputs("# The study's variants\n\n`papers` writes this page from [claims.csv](claims.csv). Each "
-          "figure is a mean over the fresh seeds, ± their standard\ndeviation. A flagged variant "
-          "does "
-          "not beat the bigram, or its task's control.\n\n"
+    fputs(VARIANTS_TITLE
+          "\n\n"
+          "This page has the result of every model that [the claims](claims.md) compare. `papers` "
+          "writes it from\n"
+          "[claims.csv](claims.csv). The rate is the learning rate that tuning chose. Each figure "
+          "is a mean over the\n"
+          "fresh seeds, ± their standard deviation. A variant is flagged if it has not learned: a "
+          "language model that\n"
+          "does no better than counting pairs of characters, or a task's model that does no better "
+          "than its control.\n\n"
           "| Variant | Rate | Seeds | Validation loss | Training loss | Score | Flagged |\n"
           "|---|---|---|---|---|---|---|\n",
           out);
     for (int i = 0; i < count; i++) {
-        const Trial trial = gathered(firsts[i]);
+        const Trial trial = gathered(row_at(latest[i]));
         fprintf(out, "| %s | %g | %d |", trial.runs->variant, trial.runs->of[RATE], trial.seeds);
         print_cell_of(out, &trial, VAL_LOSS);
         print_cell_of(out, &trial, TRAIN_LOSS);
         print_cell_of(out, &trial, SCORE);
         fputs(has_learned(&trial) ? " |\n" : " yes |\n", out);
     }
-    free(firsts);
+    free(latest);
 }

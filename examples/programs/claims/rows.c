@@ -1,18 +1,23 @@
-#include "results.h"
+#include "rows.h"
 
-#include "../support/outputs.h"
+#include "../support/quoting.h"
 
 static const char *const number_names[NUMBERS] = {
     "seed",         "lr",          "steps",   "val_loss",  "train_loss",
     "initial_loss", "bigram_loss", "score",   "control",   "ms_per_step",
     "growth",       "unevenness",  "largest", "condition", "rise"};
 
+const Kind ROWS_FILE = {"the study's table of runs", "claim,variant,phase,", NULL};
+
 static char file_path[PATH_ROOM];
 static Row *rows;
 static int row_count;
+static Row *fresh_rows;
+static int fresh_count;
 
 /* ---- Writing ---- */
 
+/* All but the last column, the code, which the files of release 1.1.0 lack */
 static void add_header(Buffer *line) {
     add_text(line, "claim,variant,phase");
     for (int i = 0; i < NUMBERS; i++) add_text(line, ",%s", number_names[i]);
@@ -30,15 +35,15 @@ static void print_row(FILE *out, const Row *row) {
         fputc(',', out);
     }
     print_cell(out, row->command, strlen(row->command));
-    fputc('\n', out);
+    fprintf(out, ",%s\n", row->code);
 }
 
-static void save_results(void) {
+static void save_rows(void) {
     Buffer header = {0};
     Draft draft;
     add_header(&header);
     FILE *out = begin_file(&draft, file_path);
-    fprintf(out, "%s\n", header.text);
+    fprintf(out, "%s,code\n", header.text);
     for (int i = 0; i < row_count; i++) print_row(out, &rows[i]);
     end_file(&draft);
     free(header.text);
@@ -64,7 +69,8 @@ static int read_cell(const char **at, char *cell, size_t room, char after) {
     return *from == after;
 }
 
-static int read_row(Row *row, const char *line) {
+static int read_row(Row *row, const char *line, int has_code) {
+    *row = (Row){.exists = 1};
     if (!read_cell(&line, row->claim, sizeof row->claim, ',')) return 0;
     if (!read_cell(&line, row->variant, sizeof row->variant, ',')) return 0;
     if (!read_cell(&line, row->phase, sizeof row->phase, ',')) return 0;
@@ -75,11 +81,12 @@ static int read_row(Row *row, const char *line) {
         row->of[i] = *cell ? strtod(cell, &end) : (double)NAN;
         if (*end) return 0;
     }
-    row->exists = 1;
-    return read_cell(&line, row->command, sizeof row->command, 0);
+    if (!has_code) return read_cell(&line, row->command, sizeof row->command, 0);
+    return read_cell(&line, row->command, sizeof row->command, ',') &&
+           read_cell(&line, row->code, sizeof row->code, 0);
 }
 
-void open_results(const char *path) {
+void read_rows(const char *path) {
     static char line[2 * sizeof(Row)];
     append(file_path, sizeof file_path, "%s", path);
     if (!exists(path)) return;
@@ -88,14 +95,18 @@ void open_results(const char *path) {
     Buffer header = {0};
     add_header(&header);
 
+    int has_code = 0;
     for (int number = 1; fgets(line, sizeof line, file); number++) {
         line[strcspn(line, "\r\n")] = 0;
+        if (number == 1) has_code = ends_with(line, ",code");
+        if (number == 1 && has_code) line[strlen(line) - strlen(",code")] = 0;
         if (number == 1 && !ends_with(line, header.text))
-            quit(FAILURE, "%s, line 1: the columns must be %s", path, header.text);
+            quit(FAILURE, "%s, line 1: the columns must be %s,code", path, header.text);
         if (number == 1 || !line[strspn(line, ", ")]) continue;
         rows = grown(rows, row_count, sizeof *rows);
-        if (!read_row(&rows[row_count++], line))
-            quit(FAILURE, "%s, line %d: it is damaged; delete it to run it again", path, number);
+        if (!read_row(&rows[row_count++], line, has_code))
+            quit(FAILURE, "%s, line %d: it is damaged; delete it, and run its claim again", path,
+                 number);
     }
     free(header.text);
     fclose(file);
@@ -109,45 +120,67 @@ static int is_same_run(const Row *kept, const Row *wanted) {
     return !is_finite(gap) || gap < 1e-4;
 }
 
-int find_result(Row *row) {
-#ifdef _OPENMP
-#pragma omp critical(results)
-#endif
-    for (int i = 0; i < row_count && !row->exists; i++) {
+int find_row(Row *row) {
+    Row *found = NULL;
+    for (int i = 0; i < row_count; i++) {
         if (!is_same_run(&rows[i], row)) continue;
-        memcpy(row->of, rows[i].of, sizeof row->of);
-        row->exists = 1;
+        found = &rows[i];
+        if (same(found->claim, row->claim)) break;
     }
-    return row->exists;
+    if (!found) return 0;
+    found->is_used = 1;
+    memcpy(row->of, found->of, sizeof row->of);
+    memcpy(row->code, found->code, sizeof row->code);
+    row->exists = 1;
+    return 1;
 }
 
-/* A tuning run is listed only under the first claim that needed it. */
-static int is_kept(const Row *row) {
-    for (int i = 0; i < row_count; i++) {
-        const int serves = same(rows[i].claim, row->claim) || same(row->phase, "tuning");
-        if (serves && is_same_run(&rows[i], row)) return 1;
-    }
+const Row *row_at(int index) {
+    return index < row_count ? &rows[index] : NULL;
+}
+
+/* ---- The claim that is running ---- */
+
+static int is_fresh(const Row *row) {
+    for (int i = 0; i < fresh_count; i++)
+        if (is_same_run(&fresh_rows[i], row)) return 1;
     return 0;
 }
 
-/* The numbers are rounded as the file has them, so that a resumed study decides as a whole one. */
-void keep_result(const Row *row) {
-    Row rounded = *row;
+void add_fresh_row(Row *row) {
     for (int i = 0; i < NUMBERS; i++) {
         char text[40];
         snprintf(text, sizeof text, "%.6g", row->of[i]);
-        rounded.of[i] = strtod(text, NULL);
+        row->of[i] = strtod(text, NULL);
     }
 #ifdef _OPENMP
-#pragma omp critical(results)
+#pragma omp critical(fresh_rows)
 #endif
-    if (!is_kept(row)) {
-        rows = grown(rows, row_count, sizeof *rows);
-        rows[row_count++] = rounded;
-        save_results();
+    if (!is_fresh(row)) {
+        fresh_rows = grown(fresh_rows, fresh_count, sizeof *fresh_rows);
+        fresh_rows[fresh_count++] = *row;
     }
 }
 
-const Row *result_at(int index) {
-    return index < row_count ? &rows[index] : NULL;
+static int by_command(const void *a, const void *b) {
+    return strcmp(((const Row *)a)->command, ((const Row *)b)->command);
+}
+
+/* They are sorted, since threads finish in any order. */
+void keep_fresh_rows(const char *claim) {
+    int kept = 0;
+    for (int i = 0; i < row_count; i++)
+        if (!same(rows[i].claim, claim)) rows[kept++] = rows[i];
+    row_count = kept;
+    qsort(fresh_rows, (size_t)fresh_count, sizeof *fresh_rows, by_command);
+    for (int i = 0; i < fresh_count; i++) {
+        rows = grown(rows, row_count, sizeof *rows);
+        rows[row_count++] = fresh_rows[i];
+    }
+    drop_fresh_rows();
+    save_rows();
+}
+
+void drop_fresh_rows(void) {
+    fresh_count = 0;
 }

@@ -1,9 +1,13 @@
 /* claims.csv: a row for each run of the study, which is all that the verdicts are drawn from. A run
-   that several claims use has a row for each. */
-#ifndef CLAIMS_RESULTS_H
-#define CLAIMS_RESULTS_H
+   that several claims use has a row for each.
+
+   The file is only ever read to judge, and never to spare a run: that is the store's job. */
+#ifndef CLAIMS_ROWS_H
+#define CLAIMS_ROWS_H
 
 #include "../support/files.h"
+#include "../support/kinds.h"
+#include "launch.h"
 
 /* The numbers of a row, in the order of their columns. One that does not apply is NaN. */
 typedef enum {
@@ -31,20 +35,31 @@ typedef struct {
     char phase[16];                /* "tuning" or "final" */
     double of[NUMBERS];            /* as above */
     char command[PATH_ROOM + 600]; /* that repeats it from the project's root */
+    char code[CODE_ROOM];          /* the checksum of the code that made it; empty if not known */
     int exists;                    /* 0 if it has not been run */
+    int is_used;                   /* find_row has found it */
 } Row;
 
+extern const Kind ROWS_FILE;
+
 /* Reads the file, if there is one. A damaged one ends the program with its line. */
-void open_results(const char *path);
+void read_rows(const char *path);
 
 /* Looks for a row with this one's command and phase, and unless it is NaN its bigram loss, which
-   tells one text from another. Copies its numbers, and returns whether there is one. */
-int find_result(Row *row);
-
-/* Adds a row, and saves the file, unless that claim has it. Several may be called at once. */
-void keep_result(const Row *row);
+   tells one text from another. It takes that of the same claim, or else the latest. Copies its
+   numbers and its code, and returns whether there is one. */
+int find_row(Row *row);
 
 /* In the file's order; NULL past the end */
-const Row *result_at(int index);
+const Row *row_at(int index);
+
+/* Sets a row of the claim that is running aside. Its numbers are rounded as the file will have
+   them, so that the file leads to the same choices. Several may be called at once. */
+void add_fresh_row(Row *row);
+
+/* Once that claim is whole, the fresh rows take the place of its old ones and the file is saved. If
+   it is not, they are dropped. So no claim mixes the runs of two versions of the code. */
+void keep_fresh_rows(const char *claim);
+void drop_fresh_rows(void);
 
 #endif

@@ -1,0 +1,136 @@
+#!/bin/sh
+# How papers gets its runs and keeps them. tests/unit/statistics.c has its verdicts.
+. tests/cli/comparing.sh
+
+quick() { ./papers text.txt --quick --claim "$@" >out 2>err; }
+trained() { [ "$(grep -c ', seed 1: ' err)" -eq "$1" ]; }
+
+a_study_shares_its_runs_with_compare_and_knows_their_code() {
+    ln -s "$BUILD/papers" "$BUILD/compare" .
+    exits 2 "--list" quick nope
+    if [ -n "$SANITIZED" ]; then return; fi # there it would take minutes
+    ./compare text.txt --layers 4 --heads 2 --width 64 --context 64 --batch 8 --placement pre \
+        --norm layer --steps 100 --warmup 10 --lr 0.004 --seeds 1 --out claims/quick
+    quick rms-transformer
+    trained 1
+    tail -1 out | grep -q '^A quick run gives no verdict'
+    mv out first
+    rm claims/quick/claims.csv
+    quick rms-transformer
+    trained 0
+    cmp first out
+
+    ln -s "$BUILD" build
+    row=$(grep RMSNorm claims/quick/claims.csv)
+    sh -c "$(echo "$row" | cut -d'"' -f4)" >out
+    near "$(field val_loss)" "$(echo "$row" | cut -d, -f8)"
+
+    quick rms-time
+    trained 2
+    quick rms-time
+    trained 0
+    rm papers
+    relink papers -DCODE_CHECKSUM='"edited"'
+    quick rms-time
+    trained 2
+    [ "$(grep -c '^rms-time,' claims/quick/claims.csv)" -eq 2 ]
+    [ "$(grep -c '^rms-time,.*,edited$' claims/quick/claims.csv)" -eq 2 ]
+    grep -q 'other code measured for rms-transformer,' err
+
+    echo 'rms-transformer,"cut' >>claims/quick/claims.csv
+    exits 1 "line 6: it is damaged" quick rms
+}
+
+# pretend_reader CODE SCORE [LAST_COMMAND]: a stand-in for that task's program, beside papers
+pretend_reader() {
+    ln -sf "$BUILD/papers" .
+    cat >reader <<END
+#!/bin/sh
+if [ "\$1" = --code ]; then echo $1 && exit; fi
+echo steps=100 train_loss=1 val_loss=1 ms_per_step=1
+echo score=$2 control=0.1
+$3
+END
+    chmod +x reader
+}
+
+scores() { grep '^rms-reader,' claims/quick/claims.csv | cut -d, -f12 | tr '\n' ' '; }
+
+a_task_is_run_again_when_its_code_changes() {
+    pretend_reader 111 0.5
+    quick rms-reader
+    trained 2
+    pretend_reader 111 0.6
+    quick rms-reader
+    [ "$(scores)" = "0.5 0.5 " ]
+    pretend_reader 222 0.6
+    quick rms-reader
+    [ "$(scores)" = "0.6 0.6 " ]
+    rm reader
+    exits 1 "cannot start reader" quick rms-reader
+}
+
+an_interrupted_task_is_no_result() {
+    pretend_reader 111 0.5
+    quick rms-reader
+    pretend_reader 222 0.6 'kill $$'
+    exits 1 "did not finish" quick rms-reader
+    [ "$(scores)" = "0.5 0.5 " ]
+    pretend_reader 222 0.7
+    quick rms-reader
+    [ "$(scores)" = "0.7 0.7 " ]
+}
+
+# The first study's task outlives it, and must not keep the folder.
+a_second_study_is_refused_while_the_first_lives() {
+    pretend_reader 111 0.5 'touch started; while [ -e waiting ]; do sleep 0.1; done'
+    touch waiting
+    trap 'rm -f waiting' EXIT
+    ./papers text.txt --quick --claim rms-reader &
+    first=$!
+    wait_for test -e started
+    exits 1 "another run is writing claims/quick" quick rms-time
+    exits 1 "another run is writing claims/quick" compare --out claims/quick
+    kill -9 $first
+    not wait $first
+    rm reader
+    pretend_reader 111 0.5
+    quick rms-reader
+}
+
+every_task_knows_its_own_code() {
+    for task in translate images reader retrieval finetune; do "$BUILD/$task" --code; done >codes
+    [ "$(grep -x '[0-9][0-9]*' codes | sort -u | wc -l)" -eq 5 ]
+}
+
+a_file_of_the_users_is_refused_before_any_run() {
+    ln -s "$BUILD/papers" .
+    mkdir -p claims/quick/charts
+    for name in claims.csv variants.md charts/ngpt-budgets.svg; do
+        echo mine >claims/quick/$name
+        exits 2 "would replace" quick rms-time
+        trained 0
+        [ "$(cat claims/quick/$name)" = mine ]
+        rm claims/quick/$name
+    done
+}
+
+a_claim_without_rows_has_no_verdict_and_no_chart() {
+    cp "$ROOT/examples/manual/claims.csv" .
+    "$BUILD/papers" --report --out . >out
+    test -s charts/peri-rates.svg
+    grep -v harsh "$ROOT/examples/manual/claims.csv" >claims.csv
+    "$BUILD/papers" --report --out . >out
+    grep -q '`peri-stability`.*none: not run' out
+    not test -e charts/peri-rates.svg
+    not grep -q harsh variants.md
+}
+
+run_tests \
+    a_study_shares_its_runs_with_compare_and_knows_their_code \
+    a_task_is_run_again_when_its_code_changes \
+    an_interrupted_task_is_no_result \
+    a_second_study_is_refused_while_the_first_lives \
+    every_task_knows_its_own_code \
+    a_file_of_the_users_is_refused_before_any_run \
+    a_claim_without_rows_has_no_verdict_and_no_chart
