@@ -99,6 +99,15 @@ static int is_stream(const ntx_model *model, const char *name) {
            is_called(name, "stream");
 }
 
+/* A placement may watch "weights" of its own, which need not lie between 0 and 1. */
+static int is_attention(const Activation *x) {
+    if (!is_called(x->name, "weights")) return 0;
+    if (x->heads > 1) return 1;
+    for (int i = 0; i < x->rows * x->cols; i++)
+        if (x->value[i] < 0 || x->value[i] > 1) return 0;
+    return 1;
+}
+
 /* ntx_sublayer names both the stream after it, and the branch that it ran. */
 static int has_branch(const ntx_model *model, const char *name) {
     Name branch = without_number(name);
@@ -111,9 +120,10 @@ static int has_branch(const ntx_model *model, const char *name) {
 /* Whatever the library does not name by itself */
 static int is_watched(const ntx_model *model, const Activation *x) {
     const char *name = x->name;
-    const ntx_param *param = ntx_param_named(model, without_number(name).text);
+    const ntx_param *param = ntx_param_named(model, name);
+    if (!param) param = ntx_param_named(model, without_number(name).text);
     if (x->is_attention || (param && param->rows == x->rows && param->cols == x->cols)) return 0;
-    if (is_called(name, "embed") || is_called(name, "final") || is_called(name, "logits")) return 0;
+    if (is_called(name, "embed") || is_called(name, "final") || same(name, "logits")) return 0;
     return !is_called(name, "branch") && !has_branch(model, name);
 }
 
@@ -125,7 +135,7 @@ static void copy_activation(Trace *trace, ntx_model *model, const char *name) {
     Activation copy = {.name = name, .heads = found.heads, .rows = found.rows, .cols = found.cols};
     copy.value = zeroed(size, sizeof *copy.value);
     memcpy(copy.value, found.value, size * sizeof *copy.value);
-    copy.is_attention = is_called(name, "weights");
+    copy.is_attention = is_attention(&copy);
     copy.is_stream = is_stream(model, name);
     copy.is_watched = is_watched(model, &copy);
     trace->activations = grown(trace->activations, trace->count, sizeof copy);
