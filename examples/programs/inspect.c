@@ -21,7 +21,7 @@ static Flag flags[] = {
 /* For free */
 static char *prompt_by(ntx_model *model) {
     const int room = ntx_about(model).config->context - reads_lines(model);
-    Collected text = {0};
+    Buffer text = {0};
     Request request = {.prompt = "",
                        .length = room < OWN_PROMPT_LENGTH ? room : OWN_PROMPT_LENGTH,
                        .sampler = {.temperature = 0.8},
@@ -30,7 +30,7 @@ static char *prompt_by(ntx_model *model) {
     ntx_error error;
     if (!write_sample(model, &request, &error)) quit(FAILURE, "%s", error.message);
     notice("without --prompt, the model runs on a sample of its own");
-    return text.bytes;
+    return text.text;
 }
 
 /* For free */

@@ -61,7 +61,7 @@ typedef struct {
     Characters text; /* all of them */
     size_t *starts;  /* as line_starts gives them */
     LineSet set;     /* to look a sample up in */
-    Collected line;  /* the sample that is being written */
+    Buffer line;     /* the sample that is being written */
     int copies;      /* how many samples were in the list */
 } List;
 
@@ -80,21 +80,21 @@ static List read_list(const Command *command, const ntx_model *model) {
 
 static void write_and_collect(void *list, const char *bytes, size_t size) {
     write_now(NULL, bytes, size);
-    collect(&((List *)list)->line, bytes, size);
+    add_bytes(&((List *)list)->line, bytes, size);
 }
 
 static void look_up_line(List *list) {
-    Characters line = as_one_line(list->line.bytes, list->line.size);
+    Characters line = as_one_line(list->line.text, list->line.length);
     list->copies += find_line(&list->set, line.at, line.length) != NO_LINE;
     free_characters(&line);
-    list->line.size = 0;
+    list->line.length = 0;
 }
 
 static void free_list(List *list) {
     free_characters(&list->text);
     free(list->starts);
     free(list->set.slots);
-    free(list->line.bytes);
+    free(list->line.text);
 }
 
 /* ---- The samples ---- */

@@ -119,7 +119,8 @@ accumulated_batches_are_one_batch() {
 
 accumulating_does_not_favour_short_lines() {
     write_short_and_long
-    train list --lines 1 --context 32 --width 16 --batch 1 --accumulate 16 --steps 200 --out m
+    train list --lines 1 --context 32 --width 16 --batch 1 --accumulate 16 --steps 200 \
+        --threads 1 --out m
     sample m --count 1000 --length 2 --temperature 1
     near "$(grep -c '^ab$' out)" 500 80
 }
@@ -128,16 +129,18 @@ accumulating_does_not_favour_short_lines() {
 validation_scores_whole_lines() {
     write_words
     sed 's/^/abcdefghijkl/' words >list
+    # shellcheck disable=SC2086
+    "$BUILD/compare" list --lines 1 $TINY --context 8,32 --seeds 1 --out compared >out
+    row=2
     for context in 8 32; do
         train list --lines 1 --context $context --out m
         val=$(field val_loss)
         lines_of val m list
         evaluate m val
         near "$val" "$(field loss)"
-        # shellcheck disable=SC2086
-        "$BUILD/compare" list --lines 1 $TINY --context $context --seeds 1 --out c$context >out
-        near "$val" "$(awk -F, 'NR == 1 { for (i = 1; i <= NF; i++) if ($i == "val_loss") at = i }
-            NR == 2 { print $at }' c$context/runs.csv)"
+        near "$val" "$(awk -F, -v row=$row 'NR == 1 { for (i = 1; i <= NF; i++) at[$i] = i }
+            NR == row { print $at["val_loss"] }' compared/runs.csv)"
+        row=$((row + 1))
     done
 }
 
@@ -145,7 +148,7 @@ validation_scores_whole_lines() {
 training_weighs_every_character_alike() {
     printf 'aaaaaaa\nbcdefghijklmnopqrstuvwxyz\n' >list
     train list --lines 1 --val_fraction 0 --lr 0 --init_std 1 --batch 64 --accumulate 64 \
-        --steps 1 --out m
+        --steps 1 --threads 1 --out m
     trained=$(field train_loss)
     evaluate m list
     near "$trained" "$(field loss)" 0.03
@@ -226,7 +229,8 @@ a_checkpoint_of_1_1_keeps_its_split() {
 learning_a_list_by_heart_is_overfitting() {
     write_words
     awk 'length > 4' words | head -30 >few
-    exits 0 overfitting train few --lines 1 --width 32 --batch 16 --steps 200 --out none
+    exits 0 overfitting train few --lines 1 --width 32 --batch 16 --steps 200 \
+        --threads 1 --out none
     not grep -q -e collapsed -e --shuffle err
     exits 0 collapsed train few --lines 1 --lr 1e-9 --out none
     not grep -q overfitting err

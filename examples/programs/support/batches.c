@@ -1,6 +1,7 @@
 #include "batches.h"
 
 #include "catalog.h"
+#include "step.h"
 
 int makes_examples(const ntx_config *config) {
     const ntx_arch *arch = arch_named(config->arch);
@@ -139,27 +140,17 @@ static ntx_batch draw_batch(void *user, int round) {
     return draws->batch.batch;
 }
 
-static int train_on_lines(ntx_model *model, const Corpus *corpus, ntx_stats *stats,
-                          ntx_error *error) {
+ntx_stats train_step(ntx_model *model, const Corpus *corpus) {
     const ntx_info info = ntx_about(model);
-    const double random = ntx_random(info.config->seed, (uint64_t)info.step);
+    if (!corpus->starts) {
+        const Part text = training_part(corpus, info.config->context);
+        return step_on_text(model, text.tokens, text.length);
+    }
+    const double seed = ntx_random(info.config->seed, (uint64_t)info.step);
     Draws draws = {.windows = training_windows(corpus, info.config->context),
                    .config = info.config,
-                   .stream = (uint64_t)ldexp(random, 53)};
-    const int fine = ntx_train_with(model, draw_batch, &draws, stats, error);
+                   .stream = (uint64_t)ldexp(seed, 53)};
+    const ntx_stats stats = step_on_batches(model, draw_batch, &draws);
     free_batch(&draws.batch);
-    return fine;
-}
-
-ntx_stats train_step(ntx_model *model, const Corpus *corpus) {
-    const Part part = training_part(corpus, ntx_about(model).config->context);
-    ntx_stats stats = {0};
-    ntx_error error;
-    const ntx_config usual = *ntx_about(model).config;
-    const int froze = freeze_if_late(model);
-    const int fine = part.starts ? train_on_lines(model, corpus, &stats, &error)
-                                 : ntx_train(model, part.tokens, part.length, &stats, &error);
-    if (!fine) quit(FAILURE, "%s", error.message);
-    if (froze) ntx_configure(model, &usual, NULL);
     return stats;
 }

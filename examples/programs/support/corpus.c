@@ -179,7 +179,7 @@ void need_training(const Corpus *corpus, int context) {
 }
 
 /* In characters, or in lines */
-double least_to_split(const Corpus *corpus, int context) {
+static double least_to_split(const Corpus *corpus, int context) {
     const double fraction = corpus->options.val_fraction;
     if (corpus->starts) return 2;
     return fmax(floor(context / fraction + 1e-6) + 1, ceil((context + 1) / (1 - fraction)));
@@ -213,26 +213,24 @@ void need_data_of_run(const Corpus *corpus, const ntx_model *model, const char *
 
 /* ---- Notices ---- */
 
-static size_t lines_on_both_sides(const Corpus *corpus) {
+static void notice_lines_on_both_sides(const Corpus *corpus) {
     const LineSet trained = line_set(corpus->text->tokens, corpus->starts, corpus->train_lines);
-    size_t count = 0;
+    size_t shared = 0;
     for (size_t i = corpus->train_lines; i < corpus->lines; i++)
-        count += first_copy_of(&trained, i) != NO_LINE;
+        shared += first_copy_of(&trained, i) != NO_LINE;
     free(trained.slots);
-    return count;
+    if (shared)
+        notice("%.0f of the %.0f lines for validation are also trained on, so the validation loss "
+               "is too low. %s",
+               (double)shared, (double)(corpus->lines - corpus->train_lines),
+               corpus->options.val ? "They are in the file of --val and in the others too"
+                                   : "The checkpoint is of release 1.1, and keeps its split");
 }
 
 void notice_split(const Corpus *corpus, int context) {
     const Part val = validation_part(corpus, context);
-    if (val.lines) {
-        const size_t shared = lines_on_both_sides(corpus);
-        if (!shared) return;
-        notice("%.0f of the %.0f lines for validation are also trained on, so the validation loss "
-               "is too low. %s",
-               (double)shared, (double)val.lines,
-               corpus->options.val ? "They are in the file of --val and in the others too"
-                                   : "The checkpoint is of release 1.1, and keeps its split");
-    }
+    const int is_new_split = !corpus->options.val && !corpus->options.trained_on;
+    if (val.lines && !is_new_split) notice_lines_on_both_sides(corpus);
     if (val.length || corpus->options.val_fraction == 0) return;
     if (corpus->lines > 1) notice("all of the list is trained on: %s", too_repetitive);
     else

@@ -56,7 +56,6 @@ Part validation_part(const Corpus *corpus, int context);
 /* Each fails, and says how much it takes, unless there is enough to train, or to validate too. */
 void need_training(const Corpus *corpus, int context);
 void need_validation(const Corpus *corpus, int context);
-double least_to_split(const Corpus *corpus, int context); /* in characters, or in lines */
 
 /* Fails unless this is the data that the model in the file `path` was trained on, split as it was
    then. A checkpoint that records none takes any. The message ends with `advice`. */

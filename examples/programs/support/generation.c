@@ -97,14 +97,8 @@ int write_sample(ntx_model *model, Request *request, ntx_error *error) {
     return fine;
 }
 
-void collect(void *collected, const char *bytes, size_t size) {
-    Collected *all = collected;
-    char *larger = realloc(all->bytes, all->size + size + 1);
-    if (!larger) quit(FAILURE, "out of memory for a sample");
-    memcpy(larger + all->size, bytes, size);
-    all->bytes = larger;
-    all->size += size;
-    all->bytes[all->size] = 0;
+void collect(void *buffer, const char *bytes, size_t size) {
+    add_bytes(buffer, bytes, size);
 }
 
 /* ---- A sample to show ---- */
@@ -125,7 +119,7 @@ char *show_sample(ntx_model *model, const Corpus *corpus, size_t *size) {
     const int lines = reads_lines(model);
     char prompt[4 * BLANKED_LENGTH + 1] = "";
     const double longest_line = fmax(c->context, (double)corpus->longest_line);
-    Collected all = {0};
+    Buffer all = {0};
     Request request = {.prompt = prompt,
                        .length = lines ? (int)fmin(longest_line, SHOWN_LENGTH) : SHOWN_LENGTH,
                        .sampler = {.temperature = 0.8, .seed = c->seed},
@@ -133,16 +127,15 @@ char *show_sample(ntx_model *model, const Corpus *corpus, size_t *size) {
                        .user = &all};
     if (needs_of(c->arch)->fill) {
         blank_out(prompt, corpus->text, c);
-        collect(&all, prompt, strlen(prompt));
-        collect(&all, "\n-->\n", 5);
+        add_text(&all, "%s\n-->\n", prompt);
     }
-    for (int i = 0; i < (lines ? SHOWN_LINES : 1) && all.size < 2 * SHOWN_LENGTH; i++) {
+    for (int i = 0; i < (lines ? SHOWN_LINES : 1) && all.length < 2 * SHOWN_LENGTH; i++) {
         ntx_error error;
         if (write_sample(model, &request, &error)) continue;
-        free(all.bytes);
+        free(all.text);
         return NULL;
     }
-    if (lines && all.bytes) all.bytes[--all.size] = 0; /* as a running text, without a newline */
-    *size = all.size;
-    return all.bytes;
+    if (lines && all.text) all.text[--all.length] = 0; /* as a running text, without a newline */
+    *size = all.length;
+    return all.text;
 }

@@ -2,6 +2,7 @@
 #ifndef GENERATION_H
 #define GENERATION_H
 
+#include "buffer.h"
 #include "corpus.h"
 
 typedef struct {
@@ -17,13 +18,8 @@ typedef struct {
 /* One sample. That of a model of lines is one line, with its newline. Returns 0 on an error. */
 int write_sample(ntx_model *model, Request *request, ntx_error *error);
 
-typedef struct {
-    char *bytes; /* with a NUL after them, for free; NULL until the first call */
-    size_t size; /* without it */
-} Collected;
-
-/* A `write` whose `user` is a Collected */
-void collect(void *collected, const char *bytes, size_t size);
+/* A `write` whose `user` is a Buffer */
+void collect(void *buffer, const char *bytes, size_t size);
 
 /* A short sample that shows what a model has learned, of `size` bytes and a NUL, for free. NULL if
    it cannot give one. */

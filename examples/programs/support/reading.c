@@ -56,9 +56,7 @@ static Characters parse_standard_input(void) {
     make_binary(stdin);
     for (size_t room = 0; size == room && size <= longest;) {
         room = room > longest / 2 ? longest + 1 : 2 * room + 65536;
-        char *larger = realloc(bytes, room);
-        if (!larger) quit(FAILURE, "standard input: out of memory after %.0f bytes", (double)size);
-        bytes = larger;
+        bytes = resized(bytes, room);
         size += fread(bytes + size, 1, room - size, stdin);
     }
     if (ferror(stdin)) quit(FAILURE, "standard input: %s", strerror(errno));
@@ -237,8 +235,11 @@ static void keep(Characters *all, const Characters *piece, int lines) {
         if (character != DROPPED && !empty_line) all->at[all->length++] = character;
     }
     if (lines && all->at[all->length - 1] != '\n') all->at[all->length++] = '\n';
-    for (size_t i = 0; i < piece->origin_count; i++)
-        all->origins[all->origin_count++] = piece->origins[i];
+    if (!piece->origin_count) return;
+    const size_t count = all->origin_count + piece->origin_count;
+    all->origins = resized(all->origins, count * sizeof *all->origins);
+    memcpy(all->origins + all->origin_count, piece->origins, piece->origin_count * sizeof(Origin));
+    all->origin_count = count;
 }
 
 /* Frees the pieces. One running text, the usual case and the largest, is not copied. */
@@ -249,13 +250,8 @@ static Characters joined(Characters *pieces, int count, int lines) {
         return all;
     }
     size_t room = 1;
-    size_t origins = 0;
-    for (int i = 0; i < count; i++) {
-        room += pieces[i].length + 1;
-        origins += pieces[i].origin_count;
-    }
+    for (int i = 0; i < count; i++) room += pieces[i].length + 1;
     Characters all = {.at = zeroed(room, sizeof *all.at)};
-    if (origins) all.origins = zeroed(origins, sizeof *all.origins);
     if (lines) all.at[all.length++] = '\n';
     for (int i = 0; i < count; i++) {
         keep(&all, &pieces[i], lines);
