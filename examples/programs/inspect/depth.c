@@ -40,6 +40,7 @@ static void print_depth_charts(FILE *out, const Stack *stack) {
     for (int i = 0; i < stack->depth; i++)
         add_point(&sizes, over_positions(stack->streams[i], largest_at, i));
     print_chart(out, sizes, 0);
+    free_chart(sizes);
 
     Chart turns = {
         .title = "How far the stream turns", .x = depths, .y = {.title = "angle (degrees)"}};
@@ -52,6 +53,7 @@ static void print_depth_charts(FILE *out, const Stack *stack) {
         }
     }
     print_chart(out, turns, 0);
+    free_chart(turns);
 }
 
 static void print_stream_map(const Page *page, const Stack *stack, const char *title,

@@ -50,6 +50,7 @@ static void print_gains_of_kind(const Page *page, Gain *gains, const char *kind)
         }
     }
     print_chart(page->out, chart, 0);
+    free_chart(chart);
 }
 
 void print_gains(const Page *page) {

@@ -4,7 +4,6 @@
 #define BATCHES_H
 
 #include "corpus.h"
-#include "scoring.h"
 
 /* One sequence of a batch. It reads tokens[start] onwards, and predicts each token's successor.
 

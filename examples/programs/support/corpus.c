@@ -249,7 +249,3 @@ void notice_long_lines(const Corpus *corpus, int context) {
                "them all",
                (double)count, (double)corpus->lines, context, (double)corpus->longest_line);
 }
-
-int has_collapsed(const Corpus *corpus, double loss) {
-    return loss >= 0.98 * corpus->entropy;
-}

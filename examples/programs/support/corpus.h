@@ -68,6 +68,4 @@ void notice_split(const Corpus *corpus, int context);
 /* Gives a notice if some lines do not fit the context, and so are read in several windows. */
 void notice_long_lines(const Corpus *corpus, int context);
 
-int has_collapsed(const Corpus *corpus, double loss);
-
 #endif
