@@ -88,37 +88,40 @@ END
     exits 2 "defines no ntx_placement" build EXTRA="$PWD/empty.c" build/train
 }
 
-# edit FILE SCRIPT: changes a file of the clone with sed, and builds again.
+# edit FILE SCRIPT: changes a file of the clone with sed.
 edit() {
     sed "$2" "clone/$1" >edited
     not cmp -s edited "clone/$1"
     mv edited "clone/$1"
-    build build/compare build/papers build/reader build/retrieval
 }
 
-# made_again ROWS: so many of the five runs of a comparison and of two claims are not reused.
+# made_again RUNS same|other: after a build, so many of compare's three runs are not reused, and the
+# task `reader` reports the same code as before or not.
 made_again() {
+    build build/compare build/reader
     clone/build/compare text.txt $TINY --arch transformer,gru,lightconv --seeds 1 2>err
-    clone/build/papers text.txt --quick --claim rms-reader 2>>err
-    [ "$(grep -c ', seed 1: ' err)" -eq "$1" ]
+    grep -q " $1 to do here" err
+    earlier=$code
+    code=$(clone/build/reader --code)
+    if [ "$2" = same ]; then [ "$code" = "$earlier" ]; else [ "$code" != "$earlier" ]; fi
 }
 
 runs_are_made_again_only_when_their_code_changes() {
     clone
-    build build/compare build/papers build/reader build/retrieval
-    made_again 5
+    made_again 3 other
     edit examples/programs/draw/chart.c 's/#0072B2/#0000FF/'
     edit examples/programs/compare/report.c 's/Samples/Texts/'
-    edit examples/programs/compare.c 's/"seeds", "3"/"seeds", "4"/'
-    edit examples/tasks/retrieval.c '$a int changed;'
-    edit normtx.h 's/"steps in which the rate rises"/"steps of warm-up"/; $a /* A comment */'
-    made_again 0
-    edit examples/tasks/reader.c '$a int changed;'
-    made_again 2
-    edit examples/zoo/gru.h '$a extern int changed;'
-    made_again 4
+    edit examples/programs/support/flags.c 's/Settings, with/The settings, with/'
+    edit examples/tasks/reader.c 's/^ *\.usage = "/&Usage: /'
+    edit examples/tasks/retrieval.c '1s/^/extern int changed;/'
+    edit normtx.h 's/"steps in which the rate rises"/"steps of warm-up"/; 1s|^|/* A comment */|'
+    made_again 0 same
+    edit examples/tasks/reader.c '1s/^/extern int changed;/'
+    made_again 0 other
+    edit examples/zoo/gru.h '1s/^/extern int changed;/'
+    made_again 2 other
     edit normtx.h 's/ntx_norm(b, "out", update)/ntx_scale(&, 0.5)/'
-    made_again 5
+    made_again 3 other
 }
 
 an_extra_file_brings_an_optimizer_a_schedule_and_their_settings() {

@@ -4,11 +4,10 @@
 
 #include "compare/folder.h"
 #include "compare/store.h"
-#include "compare/summary.h"
 #include "demo/story.h"
+#include "demo/writer.h"
 #include "draw/html.h"
 #include "support/machine.h"
-#include "support/models.h"
 #include "support/settings.h"
 
 /* ---- The runs ---- */
@@ -16,7 +15,7 @@
 /* Deep and narrow, since placements differ through depth. The papers start their weights with a
    spread of 0.02 at a width of about 1,024, so that a matrix multiplies a vector's length by 0.64.
    At a width of 32 that takes 0.11. With 0.02, every sublayer would start almost silent. */
-static const Setting placements[] = {
+static const Setting lists[] = {
     {"placement", "post,pre,peri,ngpt"},
     {"lr", "0.003,0.01,0.03,0.1"},
     {"layers", "12"},
@@ -31,21 +30,12 @@ static const Setting placements[] = {
 
 static const char *const names[PLACEMENTS] = {"Post-LN", "Pre-LN", "Peri-LN", "nGPT"};
 
-/* Shallow and wider, which is the quickest way to a model that can write */
-static const Setting writer[] = {
-    {"placement", "peri"}, {"lr", "0.008"},      {"layers", "2"}, {"heads", "2"},
-    {"width", "64"},       {"context", "64"},    {"batch", "16"}, {"steps", "1200"},
-    {"warmup", "50"},      {"init_std", "0.08"},
-};
-
-static void make_grid_of(Grid *grid, const Setting *list, int count) {
+static void make_demo_grid(Grid *grid) {
     Settings settings = {0};
-    for (int i = 0; i < count; i++) put_setting(&settings, list[i].key, list[i].value);
+    for (int i = 0; i < COUNT(lists); i++) put_setting(&settings, lists[i].key, lists[i].value);
     make_grid(grid, &settings, 1);
-}
-
-static void rename_variant(Grid *grid, int variant, const char *name) {
-    snprintf(grid->labels[variant].text, sizeof grid->labels[variant].text, "%s", name);
+    for (int i = 0; i < PLACEMENTS; i++)
+        snprintf(grid->labels[i].text, sizeof grid->labels[i].text, "%s", names[i]);
 }
 
 /* ---- What is told ---- */
@@ -53,8 +43,7 @@ static void rename_variant(Grid *grid, int variant, const char *name) {
 typedef struct {
     Buffer opening;             /* what was trained */
     Chapter chapters[CHAPTERS]; /* what came of it */
-    Buffer closing;             /* what wrote the sample */
-    const char *sample;         /* its text */
+    Writing writing;            /* the ending */
 } Telling;
 
 static Buffer opening_for(const Grid *grid) {
@@ -69,27 +58,6 @@ static Buffer opening_for(const Grid *grid) {
         "differences and not the small ones.",
         c->steps, c->layers, grid->rates);
     return text;
-}
-
-static Buffer closing_for(const Run *run) {
-    Buffer text = {0};
-    add_text(&text,
-             "Runs so short cannot write yet. A wider Peri-LN model of %d layers trained for %d "
-             "steps, reached a loss of %.2f, and wrote this, one character at a time:",
-             run->config.layers, run->config.steps, result_of(run, "val_loss"));
-    return text;
-}
-
-/* A sample starts anywhere and stops at a fixed length, so this drops the broken sentences at
-   its two ends. */
-static const char *whole_sentences(char *sample) {
-    if (!sample) return "(the run diverged)";
-    char *stop = strrchr(sample, '.');
-    if (stop) stop[stop[1] == '"' ? 2 : 1] = 0;
-    const char *start = sample + strcspn(sample, ".");
-    start += strspn(start, ".\"'");
-    start += strspn(start, " \n");
-    return *start ? start : sample;
 }
 
 /* ---- In the terminal ---- */
@@ -130,8 +98,8 @@ static void print_in_terminal(const Telling *telling, const Grid *grid) {
         printf("%d. %s\n", i + 1, telling->chapters[i].heading);
         print_paragraph(telling->chapters[i].caption.text, "   ");
     }
-    print_paragraph(telling->closing.text, "");
-    print_paragraph(telling->sample, "    ");
+    print_paragraph(telling->writing.introduction.text, "");
+    print_paragraph(telling->writing.tale.text, "    ");
 }
 
 /* ---- As a page ---- */
@@ -157,8 +125,8 @@ static void print_page(FILE *out, const Telling *telling) {
         fputs("</figure>\n", out);
     }
     print_element(out, "h2", "What does it write?");
-    print_element(out, "p", telling->closing.text);
-    print_element(out, "blockquote", telling->sample);
+    print_element(out, "p", telling->writing.introduction.text);
+    print_element(out, "blockquote", telling->writing.tale.text);
     end_page(out);
 }
 
@@ -168,7 +136,8 @@ static void free_telling(Telling *telling) {
         free(telling->chapters[i].caption.text);
     }
     free(telling->opening.text);
-    free(telling->closing.text);
+    free(telling->writing.introduction.text);
+    free(telling->writing.tale.text);
 }
 
 int main(int argc, char **argv) {
@@ -177,17 +146,13 @@ int main(int argc, char **argv) {
     static Command command = {.usage = "demo TEXT [flags]", .flags = flags};
     static Study study = {.eval_every = 0, .eval_windows = 128};
     static Grid grid;
-    static Grid longer;
     const int cores = usable_cores();
     setting_names(); /* listed before there are threads */
     read_command(&command, argc, argv);
     expect_files(&command, 1);
     study.corpus = read_data(&command);
-    make_grid_of(&grid, placements, COUNT(placements));
-    make_grid_of(&longer, writer, COUNT(writer));
-    for (int i = 0; i < PLACEMENTS; i++) rename_variant(&grid, i, names[i]);
-    rename_variant(&longer, 0, "a wider Peri-LN");
-    need_validation(&study.corpus, longer.runs->config.context);
+    make_demo_grid(&grid);
+    need_validation(&study.corpus, grid.runs->config.context);
 
     const char *folder = flag_text(&command, "out");
     char path[PATH_ROOM] = "";
@@ -196,11 +161,8 @@ int main(int argc, char **argv) {
     open_store(folder);
     check_file(path, &REPORT_PAGE);
     run_sweep(&study, &grid, WHOLE, cores);
-    run_sweep(&study, &longer, WHOLE, cores);
 
-    Telling telling = {.opening = opening_for(&grid),
-                       .closing = closing_for(longer.runs),
-                       .sample = whole_sentences(longer.runs->sample)};
+    Telling telling = {.opening = opening_for(&grid), .writing = train_and_write(&study.corpus)};
     tell_story(telling.chapters, &grid, &study.corpus);
     Draft draft;
     print_page(begin_file(&draft, path), &telling);
@@ -210,7 +172,6 @@ int main(int argc, char **argv) {
 
     free_telling(&telling);
     free_grid(&grid);
-    free_grid(&longer);
     free_corpus(&study.corpus);
     return finish(0);
 }

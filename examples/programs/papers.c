@@ -124,8 +124,7 @@ int main(int argc, char **argv) {
         {"claim", "", "a claim's name or its beginning, such as ngpt; all by default", 0},
         {"list", NULL, "print the claims' names", 1},
         {"quick", NULL, "a twentieth of the steps, one seed and no tuning; it gives no verdict", 1},
-        {"report", NULL, "run nothing, and read no text: judge Tiny Shakespeare's runs in --out",
-         1},
+        {"report", NULL, "run nothing, and read no text: judge the runs in --out", 1},
         {"out", "claims", "the folder for claims.csv, variants.md, charts and finished runs", 0},
         {0}};
     static Command command = {.usage =

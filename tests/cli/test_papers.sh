@@ -19,6 +19,7 @@ a_study_shares_its_runs_with_compare_and_knows_their_code() {
     quick rms-transformer
     trained 0
     cmp first out
+    ./papers --quick --claim rms-transformer --report | cmp - first
 
     ln -s "$BUILD" build
     row=$(grep RMSNorm claims/quick/claims.csv)

@@ -7,11 +7,33 @@
 #include "../support/quoting.h"
 
 static const Study *study;
-static double bigram = (double)NAN; /* its loss on the study's text */
+static Buffer text_argument;        /* the study's text, as the commands name it */
+static double bigram = (double)NAN; /* its loss on that text */
+
+/* A language model's command has its program, then its text, and then --layers. */
+static void take_text_from_rows(void) {
+    const Row *latest = NULL;
+    for (int i = 0; row_at(i); i++)
+        if (is_finite(row_at(i)->of[BIGRAM_LOSS])) latest = row_at(i);
+    const char *start = latest ? strchr(latest->command, ' ') : NULL;
+    const char *end = start ? strstr(start + 1, " --layers") : NULL;
+    if (end) {
+        add_text(&text_argument, "%.*s", (int)(end - start - 1), start + 1);
+        bigram = latest->of[BIGRAM_LOSS];
+    } else {
+        add_text(&text_argument, "TEXT");
+    }
+}
 
 void begin_calls(const Study *common) {
     study = common;
-    if (study) bigram = bigram_loss(&study->corpus);
+    if (study) {
+        if (*study->corpus.path == '-') add_text(&text_argument, "./");
+        add_argument(&text_argument, study->corpus.path);
+        bigram = bigram_loss(&study->corpus);
+    } else {
+        take_text_from_rows();
+    }
 }
 
 /* ---- Before a run ---- */
@@ -23,11 +45,8 @@ Row row_for(const Call *call) {
         add_text(&command, "build/%s", call->program);
         add_task_arguments(&command, call);
     } else {
-        const char *text = study ? study->corpus.path : "data/tinyshakespeare.txt";
-        add_text(&command, "build/%s ", strstr(call->flags, "--arch") ? "zoo" : "train");
-        if (*text == '-') add_text(&command, "./");
-        add_argument(&command, text);
-        add_text(&command, " %s --out none", call->flags);
+        const char *program = strstr(call->flags, "--arch") ? "zoo" : "train";
+        add_text(&command, "build/%s %s %s --out none", program, text_argument.text, call->flags);
     }
     Row row = {.exists = 0};
     append(row.command, sizeof row.command, "%s", command.text);

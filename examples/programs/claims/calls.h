@@ -7,7 +7,7 @@
 #include "launch.h"
 #include "rows.h"
 
-/* With a NULL study nothing can be run, and the commands name Tiny Shakespeare. */
+/* With a NULL study nothing can be run, and the text is that of the latest row in claims.csv. */
 void begin_calls(const Study *common);
 
 /* A row that has not been run, with its command and what the flags say */

@@ -47,8 +47,12 @@ void print_claim(FILE *out, const Claim *claim, const Effect *effect, int is_qui
 
 const Kind VARIANTS_PAGE = {"the study's page of variants", VARIANTS_TITLE, NULL};
 
+static int is_shown(const Row *row) {
+    return row->is_used && same(row->phase, "final");
+}
+
 static int is_final_run_of(const Row *row, const Row *example) {
-    return row->is_used && same(row->phase, "final") && same(row->variant, example->variant);
+    return is_shown(row) && same(row->variant, example->variant);
 }
 
 /* The runs of this row's variant, under its claim */
@@ -85,7 +89,7 @@ void print_variants(FILE *out) {
     int *latest = NULL; /* each variant's last final run */
     int count = 0;
     for (int i = 0; row_at(i); i++) {
-        if (!is_final_run_of(row_at(i), row_at(i))) continue;
+        if (!is_shown(row_at(i))) continue;
         int at = 0;
         while (at < count && !is_final_run_of(row_at(i), row_at(latest[at]))) at++;
         if (at == count) latest = grown(latest, count++, sizeof *latest);
@@ -95,14 +99,14 @@ void print_variants(FILE *out) {
 
     fputs(VARIANTS_TITLE
           "\n\n"
-          "This page has the result of every model that [the claims](claims.md) compare. `papers` "
-          "writes it from\n"
-          "[claims.csv](claims.csv). The rate is the learning rate that tuning chose. Each figure "
-          "is a mean over the\n"
-          "fresh seeds, ± their standard deviation. A variant is flagged if it has not learned: a "
-          "language model that\n"
-          "does no better than counting pairs of characters, or a task's model that does no better "
-          "than its control.\n\n"
+          "This page has the result of every model that [the claims](claims.md) compare.\n"
+          "`papers` writes it from [claims.csv](claims.csv).\n"
+          "\n"
+          "The rate is the learning rate that tuning chose. Each figure is a mean over the\n"
+          "fresh seeds, ± their standard deviation. A variant is flagged if it has not\n"
+          "learned. A language model must do better than counting pairs of characters, and\n"
+          "a task's model must do better than that task's control.\n"
+          "\n"
           "| Variant | Rate | Seeds | Validation loss | Training loss | Score | Flagged |\n"
           "|---|---|---|---|---|---|---|\n",
           out);
