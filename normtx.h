@@ -9,36 +9,52 @@
      RMSNorm   Zhang and Sennrich 2019, arXiv 1910.07467
      Narang    Narang et al. 2021, arXiv 2102.11972
 
-   CONTENTS: search for a tag, brackets included. To learn the mathematics, read Part I and stop.
+   A Transformer is a stack of sublayers. Each applies a branch F, which is attention or an MLP, to
+   the residual stream x. A placement says where the norm N goes. These are the main four:
 
-     [api]            everything public
+     Post-LN   x <- N(x + F(x))
+     Pre-LN    x <- x + F(N(x))
+     Peri-LN   x <- x + N(F(N(x)))
+     nGPT      x <- U(x + alpha (U(F(x)) - x)),   where U(v) = v / |v| and alpha is learned
 
-     Part I, the mathematics
-     [norms]          RMSNorm, LayerNorm, the unit norm and others, with their backward passes
-     [layers]         linear layer, embedding, activations, RoPE, softmax, attention, the loss
-     [optimizers]     AdamW, clipping, the schedule, nGPT's unit-norm update, Adafactor, Muon
-     [transformer]    from tokens to logits
-     [placements]     Post-LN, Pre-LN, Peri-LN, nGPT and the rest
-     [training]       one step
+   CONTENTS: search for a tag, brackets included. To learn how it works, read Part I and stop.
 
-     Part II, the machinery
+     [api]               everything public, the everyday calls first
+
+     Part I, the four papers
+     [norms]             RMSNorm, LayerNorm and the unit norm, with their backward passes
+     [layers]            linear layer, embedding, swish, RoPE, softmax, attention, the loss
+     [optimizers]        AdamW, clipping, the schedule, nGPT's unit-norm update
+     [backpropagation]   the tape, and one loop over it in each direction
+     [transformer]       from tokens to logits
+     [placements]        Post-LN, Pre-LN, Peri-LN and nGPT
+     [training]          one step, from a batch to new weights
+
+     Part II, other methods
+     [other-norms]       pRMSNorm, L2-Norm, ScaleNorm, DyT, Derf, BatchNorm, PowerNorm
+     [other-layers]      more activations and positions, SLERP, label smoothing
+     [other-optimizers]  Adafactor, Muon, weights in bfloat16
+     [variations]        what the settings can change in the Transformer
+     [other-placements]  ReZero, Fixup, DeepNorm, hyper-connections and the rest
+
+     Part III, the machinery
      [support]        errors, memory, random numbers     [replay]       running the tape
      [numerals]       numbers as text, in any locale     [update]       applying the gradients
      [threads]        the one parallel loop              [model]        creation and passes
      [product]        the portable matrix product        [text]         bytes to tokens
-     [kernels]        Part I's loops, or their twins     [decoding]     the KV cache, sampling
+     [kernels]        the plain loops, or their twins    [decoding]     the KV cache, sampling
      [tape]           the recorded model                 [activations]  looking inside
      [ops]            loops joined to the tape           [probes]       measurements
      [attention]      the attention op                   [safetensors]  the file format
-     [normalizers]    the norms as ops                   [checkpoints]  saving and loading
-     [catalog]        everything that has a name         [files]        the same with paths
-     [settings]       names, limits, defaults
+     [catalog]        everything that has a name         [checkpoints]  saving and loading
+     [settings]       names, limits, defaults            [files]        the same with paths
      [plan]           order, buffers and shards
 
-     Part III, the fast twins, under NORMTX_SIMD
-     [vectors]        all that depends on the processor  [blocks]       attention in blocks
+     Part IV, the fast twins, under NORMTX_SIMD
+     [vectors]        each instruction set's primitives  [blocks]       attention in blocks
      [rows]           twins of the loops over a row      [fusions]      several ops in one pass
-     [tiles]          the matrix product                 [twins]        the list of them
+     [prefetching]    asking for memory early            [twins]        the list of them
+     [tiles]          the matrix product
 
    A WHOLE PROGRAM                                            cc -std=c99 -O2 program.c -lm
 
@@ -114,9 +130,9 @@
                   model from one thread at a time. OpenMP does not survive fork: if a parent has run
                   a model on several threads, its child must set `threads` to 1.
    Compatibility  A program written against one release keeps compiling and working with later ones:
-                  structs only grow at the end, so start them from zero or from ntx_defaults. A
-                  checkpoint saved by one release opens in every later one. Names that begin with
-                  ntx__ or NTX__ are private. */
+                  structs gain fields, so start them from zero or from ntx_defaults, and set a
+                  config's fields by name. A checkpoint saved by one release opens in every later
+                  one. Names that begin with ntx__ or NTX__ are private. */
 
 #ifndef NORMTX_H
 #define NORMTX_H
@@ -172,73 +188,84 @@ typedef struct ntx_scaling {
 /* Start from ntx_defaults, whose values stand in brackets; a placement may bring others. ntx_list
    gives the choices, and the table in [settings] the limits. */
 typedef struct ntx_config {
-    /* The model, fixed once it is created */
-    const char *placement; /* where the norms go ["peri"] */
-    const char *norm;      /* which norm ["rms"] */
-    const char *act;       /* the MLP's activation ["swiglu"] */
-    const char *pos;       /* how positions are encoded ["rope"] */
-    const char *qk_norm;   /* a norm on queries and keys: "none", "head" or "full" ["none"] */
-    const char *arch;      /* the architecture ["transformer"] */
-    int vocab;             /* kinds of token [65] */
-    int context;           /* the most tokens in a sequence [64] */
-    int layers;            /* blocks, each of attention and an MLP [4] */
-    int heads;             /* of attention; without head_size, they divide the width [4] */
-    int width;             /* channels of the residual stream [128] */
-    int ff;                /* channels of the MLP; 0 is 4 width, or 8/3 width if gated [0] */
-    int bias;              /* 1: the blocks' layers and all norms have biases [0] */
-    int tie;               /* 1: the head reuses the embedding [0] */
-    int share;             /* 1: all layers use one block's parameters [0] */
-    int embed_rank;        /* of a factorized embedding; 0 is a plain table [0] */
-    int weight_norm;       /* 1: WeightNorm on the blocks' layers [0] */
-    double eps;            /* added inside a norm's root [1e-5] */
-    double partial;        /* the share of a row that "prms" reads [0.0625] */
-    double init_std;       /* spread of new matrices, unless the placement has its own [0.02] */
-    double init_mean;      /* their centre [0] */
-    double dropout;        /* share dropped from embedding, attention weights and branches [0] */
-    ntx_scaling alpha;     /* nGPT's eigen learning rates [a vector from 0.05] */
-    ntx_scaling s_qk;      /* nGPT's scale on q and k [a vector from 1] */
-    ntx_scaling s_uv;      /* nGPT's two scales in the MLP [vectors from 1] */
-    ntx_scaling s_z;       /* nGPT's scale on the logits [a vector from 1] */
-    int raw_qk;            /* 1: nGPT does not normalize q and k [0] */
-    int slerp;             /* 1: nGPT moves along the arc, not the chord [0] */
-    const int32_t *chars;  /* `vocab` ascending code points, which are copied [NULL] */
+    /* The kind of model. This and all that follows, up to Training, is fixed once it is created. */
+    const char *placement;      /* where the norms go ["peri"] */
+    const char *norm;           /* which norm ["rms"] */
+    const char *act;            /* the MLP's activation ["swiglu"] */
+    const char *pos;            /* how positions are encoded ["rope"] */
+    const char *arch;           /* the architecture ["transformer"] */
     const ntx_catalog *catalog; /* your own placements and so on, not copied [NULL] */
 
-    /* Training, which ntx_configure may change */
+    /* Its size */
+    int vocab;            /* kinds of token [65] */
+    const int32_t *chars; /* `vocab` ascending code points, which are copied [NULL] */
+    int context;          /* the most tokens in a sequence [64] */
+    int layers;           /* blocks, each of attention and an MLP [4] */
+    int width;            /* channels of the residual stream [128] */
+    int ff;               /* channels of the MLP; 0 is 4 width, or 8/3 width if gated [0] */
+    int heads;            /* of attention; without head_size, they divide the width [4] */
+    int kv_heads;         /* heads of keys and values, each shared by a group; 0 is `heads` [0] */
+    int head_size;        /* channels of each head; 0 is width / heads [0] */
+
+    /* Its norms */
+    double eps;          /* added inside a norm's root [1e-5] */
+    const char *qk_norm; /* a norm on queries and keys: "none", "head" or "full" ["none"] */
+    double partial;      /* the share of a row that "prms" reads [0.0625] */
+    int zero_centred;    /* 1: a norm's gain is stored as its difference from 1 [0] */
+    int weight_norm;     /* 1: WeightNorm on the blocks' layers [0] */
+
+    /* Its parameters, and their first values */
+    int bias;         /* 1: the blocks' layers and all norms have biases [0] */
+    int tie;          /* 1: the head reuses the embedding [0] */
+    int share;        /* 1: all layers use one block's parameters [0] */
+    int embed_rank;   /* of a factorized embedding; 0 is a plain table [0] */
+    double init_std;  /* spread of new matrices, unless the placement has its own [0.02] */
+    double init_mean; /* their centre [0] */
+
+    /* What holds it back from extremes */
+    double dropout;         /* share dropped from embedding, attention weights and branches [0] */
+    double label_smoothing; /* share of a target spread over all tokens, reported as `extra` [0] */
+    double attention_cap;   /* c in c tanh(score / c); 0 is no cap [0] */
+    double logit_cap;       /* the same for the logits [0] */
+
+    /* nGPT's scales, and its ablations */
+    ntx_scaling alpha; /* nGPT's eigen learning rates [a vector from 0.05] */
+    ntx_scaling s_qk;  /* nGPT's scale on q and k [a vector from 1] */
+    ntx_scaling s_uv;  /* nGPT's two scales in the MLP [vectors from 1] */
+    ntx_scaling s_z;   /* nGPT's scale on the logits [a vector from 1] */
+    int raw_qk;        /* 1: nGPT does not normalize q and k [0] */
+    int slerp;         /* 1: nGPT moves along the arc, not the chord [0] */
+
+    /* Training. ntx_configure may change this and all that follows. */
+    int steps;      /* updates in the schedule [2000] */
+    int batch;      /* sequences in a batch [12] */
+    int accumulate; /* batches in an update [1] */
+    uint64_t seed;  /* of the weights, batches and dropout [1] */
+
+    /* The learning rate */
+    double lr;            /* the highest learning rate [the placement's] */
+    double final_lr;      /* where the schedule ends [0] */
+    int warmup;           /* steps in which the rate rises [100] */
+    const char *schedule; /* the rate by step ["cosine"] */
+
+    /* The optimizer */
     const char *optimizer; /* "adamw", "adafactor", "muon" or your own ["adamw"] */
-    int steps;             /* updates in the schedule [2000] */
-    int batch;             /* sequences in a batch [12] */
-    int accumulate;        /* batches in an update [1] */
-    int warmup;            /* steps in which the rate rises [100] */
-    int bf16;              /* 1: round the weights to bfloat16 after each update [0] */
-    double lr;             /* the highest learning rate [the placement's] */
-    double final_lr;       /* where the schedule ends [0] */
     double weight_decay;   /* of matrices; gains and biases have none [0.1] */
     double beta1;          /* AdamW's memory of the gradient [0.9] */
     double beta2;          /* AdamW's memory of its square [0.95] */
     double adam_eps;       /* added to AdamW's root [1e-8] */
     double clip;           /* the greatest length of the whole gradient; 0 is any [1] */
-    char freeze[256];      /* parameters to leave alone: "*.out.gain+embed.*" ["none"] */
-    char note[256];        /* yours, saved with the model; like freeze, printable ASCII [""] */
-    uint64_t seed;         /* of the weights, batches and dropout [1] */
-    int shards;            /* parts of a batch with gradients of their own; 0 goes by size [0] */
-    int threads;           /* 0 is as many as OpenMP offers [0] */
+    int bf16;              /* 1: round the weights to bfloat16 after each update [0] */
 
-    /* More of the model */
-    int kv_heads;         /* heads of keys and values, each shared by a group; 0 is `heads` [0] */
-    int head_size;        /* channels of each head; 0 is width / heads [0] */
-    double attention_cap; /* c in c tanh(score / c); 0 is no cap [0] */
-    double logit_cap;     /* the same for the logits [0] */
-    int zero_centred;     /* 1: a norm's gain is stored as its difference from 1 [0] */
+    /* Parameters by name. Where several patterns match a name, the last one counts. */
+    char freeze[256]; /* parameters to leave alone: "*.out.gain+embed.*" ["none"] */
+    char rates[256];  /* multiples of the rate by name: "embed.*:10+*.gain:0.5" ["none"] */
+    char decays[256]; /* weight decays by name: "*.gain:0.1+embed.*:0" ["none"] */
 
-    /* The share of each target that is spread over all tokens. What that adds to the loss is
-       reported as `extra`, so losses stay comparable. [0] */
-    double label_smoothing;
-
-    /* More of training. Where several patterns match a name, the last one counts. */
-    const char *schedule; /* the rate by step ["cosine"] */
-    char rates[256];      /* multiples of the rate by name: "embed.*:10+*.gain:0.5" ["none"] */
-    char decays[256];     /* weight decays by name: "*.gain:0.1+embed.*:0" ["none"] */
+    /* The run */
+    int threads;    /* 0 is as many as OpenMP offers [0] */
+    int shards;     /* parts of a batch with gradients of their own; 0 goes by size [0] */
+    char note[256]; /* yours, saved with the model; like freeze, printable ASCII [""] */
 
     /* Values given to an ntx_setting. Write them with ntx_set, and read them with ntx_value. */
     struct {
@@ -258,46 +285,6 @@ NORMTX_API int ntx_set(ntx_config *config, const char *settings, ntx_error *err)
 
 /* Writes one field as ntx_set reads it, the same in every locale. Returns 0 for an unknown key. */
 NORMTX_API int ntx_get(const ntx_config *config, const char *key, char value[256]);
-
-/* head_size, or if that is 0, width / heads */
-NORMTX_API int ntx_head_size(const ntx_config *config);
-
-/* Whether the settings are in range and fit together. ntx_create and ntx_load ask the same. */
-NORMTX_API int ntx_check(const ntx_config *config, ntx_error *err);
-
-/* ntx_check, and the bytes that the model and its training on the configured batch would hold. It
-   allocates none of them, and fails as ntx_reserve would at the library's limits. */
-NORMTX_API int ntx_measure(const ntx_config *config, double *bytes, ntx_error *err);
-
-typedef struct ntx_entry {
-    const char *name;     /* NULL past the end of the list; the others are never NULL */
-    const char *equation; /* or a setting's meaning */
-    const char *paper;    /* where it is from */
-    const char *defaults; /* settings that suit this choice, for ntx_set */
-} ntx_entry;
-
-/* Choice `index` of a setting like "norm"; a NULL key lists the settings themselves. The strings
-   are static or the catalog's. */
-NORMTX_API ntx_entry ntx_list(const ntx_catalog *catalog, const char *key, int index);
-
-/* A number that a placement, norm, architecture, optimizer or schedule declares for itself. It is
-   then set, listed and saved like a field of ntx_config. A list of these ends with a NULL name. */
-typedef struct ntx_setting {
-    const char *name; /* up to 31 of a-z, 0-9 and _; not that of a field */
-    double initial;   /* the default */
-    double least;     /* the lowest value allowed */
-    double most;      /* the highest */
-    const char *help; /* one line */
-    int whole;        /* 1: it must be a whole number */
-} ntx_setting;
-
-/* The declaration of `name` by one of the config's choices. If none declares it this is NULL, and
-   a value given to it has no effect and is not saved. */
-NORMTX_API const ntx_setting *ntx_declared(const ntx_config *config, const char *name);
-
-/* Its value. If no choice declares it, this is its default where a built-in entry does. Otherwise
-   it is NaN, and the ntx_create or ntx_update that asked fails with the name. */
-NORMTX_API double ntx_value(const ntx_config *config, const char *name);
 
 /* ---- Text ---- */
 
@@ -526,6 +513,48 @@ NORMTX_API int ntx_probe(ntx_model *model, const ntx_batch *batch, ntx_report *r
    its size. Under NORMTX_DOUBLE a right one is below 1e-4. In float, rounding swamps the check. */
 NORMTX_API int ntx_check_gradients(ntx_model *model, const ntx_batch *batch, ntx_report *report,
                                    void *user, ntx_error *err);
+
+/* ---- Checking, listing and declaring settings ---- */
+
+/* head_size, or if that is 0, width / heads */
+NORMTX_API int ntx_head_size(const ntx_config *config);
+
+/* Whether the settings are in range and fit together. ntx_create and ntx_load ask the same. */
+NORMTX_API int ntx_check(const ntx_config *config, ntx_error *err);
+
+/* ntx_check, and the bytes that the model and its training on the configured batch would hold. It
+   allocates none of them, and fails as ntx_reserve would at the library's limits. */
+NORMTX_API int ntx_measure(const ntx_config *config, double *bytes, ntx_error *err);
+
+typedef struct ntx_entry {
+    const char *name;     /* NULL past the end of the list; the others are never NULL */
+    const char *equation; /* or a setting's meaning */
+    const char *paper;    /* where it is from */
+    const char *defaults; /* settings that suit this choice, for ntx_set */
+} ntx_entry;
+
+/* Choice `index` of a setting like "norm"; a NULL key lists the settings themselves. The strings
+   are static or the catalog's. */
+NORMTX_API ntx_entry ntx_list(const ntx_catalog *catalog, const char *key, int index);
+
+/* A number that a placement, norm, architecture, optimizer or schedule declares for itself. It is
+   then set, listed and saved like a field of ntx_config. A list of these ends with a NULL name. */
+typedef struct ntx_setting {
+    const char *name; /* up to 31 of a-z, 0-9 and _; not that of a field */
+    double initial;   /* the default */
+    double least;     /* the lowest value allowed */
+    double most;      /* the highest */
+    const char *help; /* one line */
+    int whole;        /* 1: it must be a whole number */
+} ntx_setting;
+
+/* The declaration of `name` by one of the config's choices. If none declares it this is NULL, and
+   a value given to it has no effect and is not saved. */
+NORMTX_API const ntx_setting *ntx_declared(const ntx_config *config, const char *name);
+
+/* Its value. If no choice declares it, this is its default where a built-in entry does. Otherwise
+   it is NaN, and the ntx_create or ntx_update that asked fails with the name. */
+NORMTX_API double ntx_value(const ntx_config *config, const char *name);
 
 /* ---- Your own placement, norm or architecture ----
 
@@ -832,6 +861,10 @@ typedef struct ntx_args {
     int saved;        /* numbers per row of the result that forward keeps for backward */
     int scratch;      /* numbers of working space, not kept... */
     int row_scratch;  /* ...and so many more for each row of the result */
+
+    /* 1 promises that each token's result needs only that token's rows, and that backward does not
+       read out.value. Calls then cover any few tokens, and not whole sequences, which is faster. */
+    int by_tokens;
 } ntx_args;
 
 typedef struct ntx_call {
@@ -911,15 +944,16 @@ NORMTX_API double ntx_random(uint64_t seed, uint64_t index);
 #undef R
 
 /* #################################################################################################
-   PART I: THE MATHEMATICS
+   PART I: THE FOUR PAPERS
 
-   It follows four papers: Peri-LN (Kim et al. 2025), nGPT (Loshchilov et al. 2024), RMSNorm (Zhang
+   This part is one whole model and its training, from a norm's loop to a new weight. Read it from
+   top to bottom, beside Peri-LN (Kim et al. 2025), nGPT (Loshchilov et al. 2024), RMSNorm (Zhang
    and Sennrich 2019), and Narang et al. 2021, who compare many changes to the Transformer.
 
    The first three sections are plain loops over plain arrays of ntx_real, which is float unless
    NORMTX_DOUBLE is defined. Any of their functions compiles in a file of your own, given that
    typedef, <math.h>, and what it calls here. Without NORMTX_SIMD they are what runs, the matrix
-   product excepted: edit one and you will see the effect. The last three sections put them
+   product excepted: edit one and you will see the effect. The other four sections put the loops
    together.
 
      x, h   the residual stream          F   a branch: attention or the MLP
@@ -934,8 +968,7 @@ NORMTX_API double ntx_random(uint64_t seed, uint64_t index);
    ############################################################################################## */
 
 /* ==== [norms] ====================================================================================
-   Each works on one row: one token's n channels. g is a learned gain that starts at 1. Under the
-   `bias` setting, a learned vector is added afterwards. */
+   Each works on one row: one token's n channels. g is a learned gain that starts at 1. */
 
 /* RMSNorm (Zhang and Sennrich 2019, eq. 4):
 
@@ -968,30 +1001,6 @@ static void ntx__rmsnorm_backward(ntx_real *dx, ntx_real *dg, const ntx_real *dy
         dx[i] += r * g[i] * dy[i] - along * x[i];
         dg[i] += r * x[i] * dy[i];
     }
-}
-
-/* pRMSNorm (section 5 of that paper) estimates r from the first k entries, and scales all n. */
-static ntx_real ntx__prmsnorm(ntx_real *y, const ntx_real *x, const ntx_real *g, int n, int k,
-                              double eps) {
-    double squares = 0;
-    for (int i = 0; i < k; i++) squares += x[i] * x[i];
-    const ntx_real r = (ntx_real)(1 / sqrt(squares / k + eps));
-    for (int i = 0; i < n; i++) y[i] = g[i] * x[i] * r;
-    return r;
-}
-
-/* Every y_i still depends on r, but only those k entries move it. They alone get the second term,
-   r^3 (u . x) x / k, which can be large when k is small. */
-static void ntx__prmsnorm_backward(ntx_real *dx, ntx_real *dg, const ntx_real *dy,
-                                   const ntx_real *x, const ntx_real *g, ntx_real r, int n, int k) {
-    double u_dot_x = 0;
-    for (int i = 0; i < n; i++) u_dot_x += g[i] * dy[i] * x[i];
-    const ntx_real along = (ntx_real)(u_dot_x * r * r * r / k);
-    for (int i = 0; i < n; i++) {
-        dx[i] += r * g[i] * dy[i];
-        dg[i] += r * x[i] * dy[i];
-    }
-    for (int i = 0; i < k; i++) dx[i] -= along * x[i];
 }
 
 /* LayerNorm (Ba et al. 2016; eq. 2-3 of the RMSNorm paper) is RMSNorm of z = x - mean(x):
@@ -1041,10 +1050,7 @@ static void ntx__layernorm_backward(ntx_real *dx, ntx_real *dg, const ntx_real *
 
        y = x r,   r = 1 / |x|
 
-   It is RMSNorm with no gain, and sqrt(n) times smaller. The 1e-12 keeps a zero row at zero.
-
-   Two more norms are U times a learned gain. In the RMSNorm paper's L2-Norm that is a vector that
-   starts at 1, and in ScaleNorm (Nguyen and Salazar 2019) one number that starts at sqrt(n). */
+   It is RMSNorm with no gain, and sqrt(n) times smaller. The 1e-12 keeps a zero row at zero. */
 static ntx_real ntx__unit(ntx_real *y, const ntx_real *x, int n) {
     double squares = 0;
     for (int i = 0; i < n; i++) squares += x[i] * x[i];
@@ -1063,142 +1069,6 @@ static void ntx__unit_backward(ntx_real *dx, const ntx_real *dy, const ntx_real 
     ntx_real dy_dot_y = 0;
     for (int i = 0; i < n; i++) dy_dot_y += dy[i] * y[i];
     for (int i = 0; i < n; i++) dx[i] += r * (dy[i] - dy_dot_y * y[i]);
-}
-
-/* BatchNorm (Ioffe and Szegedy 2015) is LayerNorm down each column of x, [rows, n], where the rows
-   are all tokens of the batch. So in training a token's output depends on later tokens. A row's
-   `share` in the statistics is 1 / rows, or 0 if it is padding. */
-static void ntx__batch_statistics(ntx_real *mean, ntx_real *variance, const ntx_real *x,
-                                  const ntx_real *share, int rows, int n) {
-    for (int i = 0; i < n; i++) {
-        double sum = 0;
-        for (int row = 0; row < rows; row++) sum += share[row] * x[row * n + i];
-        mean[i] = (ntx_real)sum;
-
-        double squares = 0;
-        for (int row = 0; row < rows; row++) {
-            const ntx_real z = x[row * n + i] - mean[i];
-            squares += share[row] * z * z;
-        }
-        variance[i] = (ntx_real)squares;
-    }
-}
-
-/*     y = (x - mean) / sqrt(variance + eps),   and then the gain
-
-   Evaluation and sampling use running means of the statistics, with PyTorch's momentum of 0.1. */
-static void ntx__batchnorm(ntx_real *y, const ntx_real *x, const ntx_real *mean,
-                           const ntx_real *variance, int rows, int n, double eps) {
-    for (int i = 0; i < n; i++) {
-        const ntx_real r = (ntx_real)(1 / sqrt(variance[i] + eps));
-        for (int row = 0; row < rows; row++) y[row * n + i] = (x[row * n + i] - mean[i]) * r;
-    }
-}
-
-/* As for LayerNorm, with sums down the column:  dx = r (dy - share (sum(dy) + y sum(dy y))) */
-static void ntx__batchnorm_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *y,
-                                    const ntx_real *variance, const ntx_real *share, int rows,
-                                    int n, double eps) {
-    for (int i = 0; i < n; i++) {
-        const double r = 1 / sqrt(variance[i] + eps);
-        double dy_sum = 0;
-        double dy_dot_y = 0;
-        for (int row = 0; row < rows; row++) {
-            dy_sum += dy[row * n + i];
-            dy_dot_y += dy[row * n + i] * y[row * n + i];
-        }
-        for (int row = 0; row < rows; row++) {
-            const int at = row * n + i;
-            dx[at] += (ntx_real)(r * (dy[at] - share[row] * (dy_sum + y[at] * dy_dot_y)));
-        }
-    }
-}
-
-/* ---- None of the four papers uses the remaining norms. You can skip to [layers]. ---- */
-
-/* Dynamic Tanh (Zhu et al. 2025) takes no statistics at all. With a learned number a:
-
-       y = g * tanh(a x) */
-static void ntx__dyt(ntx_real *y, const ntx_real *x, const ntx_real *g, ntx_real a, int n) {
-    for (int i = 0; i < n; i++) y[i] = g[i] * (ntx_real)tanh(a * x[i]);
-}
-
-/* With u = g * dy * (1 - tanh^2):   dx = a u,   da = u . x,   dg = tanh(a x) * dy */
-static void ntx__dyt_backward(ntx_real *dx, ntx_real *dg, ntx_real *da, const ntx_real *dy,
-                              const ntx_real *x, const ntx_real *g, ntx_real a, int n) {
-    for (int i = 0; i < n; i++) {
-        const ntx_real t = (ntx_real)tanh(a * x[i]);
-        const ntx_real u = g[i] * dy[i] * (1 - t * t);
-        dx[i] += a * u;
-        *da += u * x[i];
-        dg[i] += t * dy[i];
-    }
-}
-
-/* Derf (Chen et al. 2025) has another curve, and a learned shift s:
-
-       y = g * erf(a x + s) */
-static void ntx__derf(ntx_real *y, const ntx_real *x, const ntx_real *g, ntx_real a, ntx_real s,
-                      int n) {
-    for (int i = 0; i < n; i++) y[i] = g[i] * (ntx_real)erf(a * x[i] + s);
-}
-
-/* With z = a x + s and u = g * dy * 2 e^(-z^2) / sqrt(pi):
-
-       dx = a u,   da = u . x,   ds = sum(u),   dg = erf(z) * dy */
-static void ntx__derf_backward(ntx_real *dx, ntx_real *dg, ntx_real *da, ntx_real *ds,
-                               const ntx_real *dy, const ntx_real *x, const ntx_real *g, ntx_real a,
-                               ntx_real s, int n) {
-    const double two_over_root_pi = 1.1283791670955126;
-    for (int i = 0; i < n; i++) {
-        const double z = a * x[i] + s;
-        const ntx_real u = g[i] * dy[i] * (ntx_real)(two_over_root_pi * exp(-z * z));
-        dx[i] += a * u;
-        *da += u * x[i];
-        *ds += u;
-        dg[i] += (ntx_real)erf(z) * dy[i];
-    }
-}
-
-/* PowerNorm (Shen et al. 2020) is BatchNorm with no mean, and with a statistic that lags, so that
-   it does not see the future. Each head's share of a token is first divided by its own RMS. Then,
-   with q the mean of x^2 down each column of [rows, n]:
-
-       y = x / sqrt(psi + eps),   and then the gain          afterwards  psi <- 0.9 psi + 0.1 q
-
-   During the warm-up, q itself stands in for psi. */
-static void ntx__powernorm(ntx_real *y, ntx_real *q, const ntx_real *x, const ntx_real *psi,
-                           const ntx_real *share, int warming_up, int rows, int n, double eps) {
-    for (int i = 0; i < n; i++) {
-        double squares = 0;
-        for (int row = 0; row < rows; row++)
-            squares += share[row] * x[row * n + i] * x[row * n + i];
-        q[i] = (ntx_real)squares;
-
-        const ntx_real r = (ntx_real)(1 / sqrt((warming_up ? q[i] : psi[i]) + eps));
-        for (int row = 0; row < rows; row++) y[row * n + i] = x[row * n + i] * r;
-    }
-}
-
-/* By design this is not the gradient, so finite differences disagree with it. As in the authors'
-   code, a running nu stands in for BatchNorm's mean(dy y):
-
-       u = dy - 0.1 nu y,   dx = u / sqrt(q + eps),   nu <- nu + mean(u y) */
-static void ntx__powernorm_backward(ntx_real *dx, ntx_real *nu, const ntx_real *dy,
-                                    const ntx_real *y, const ntx_real *q, const ntx_real *share,
-                                    int rows, int n, double eps) {
-    for (int i = 0; i < n; i++) {
-        const double r = 1 / sqrt(q[i] + eps);
-        double mean_uy = 0;
-        for (int row = 0; row < rows; row++) {
-            if (share[row] == 0) continue;
-            const int at = row * n + i;
-            const double u = dy[at] - 0.1 * nu[i] * y[at];
-            dx[at] += (ntx_real)(r * u);
-            mean_uy += share[row] * u * y[at];
-        }
-        nu[i] += (ntx_real)mean_uy;
-    }
 }
 
 /* ==== [layers] ===================================================================================
@@ -1249,10 +1119,23 @@ static void ntx__embedding_backward(ntx_real *dE, const ntx_real *dy, int token,
 }
 
 /* ---- Entry by entry ----
-   A sum y = a + b hands dy to both a and b unchanged. That is the residual stream's clear path.
+   A sum  y = a + b  has the backward pass da = dy and db = dy: it hands dy to both, unchanged. That
+   is the residual stream's clear path. */
+static void ntx__add(ntx_real *y, const ntx_real *a, const ntx_real *b, int n) {
+    for (int i = 0; i < n; i++) y[i] = a[i] + b[i];
+}
 
-   A product  y = a * b  serves for gates, for learned scales, and for dropout, where b is 0 with
-   probability p and 1 / (1 - p) otherwise. */
+/* y = a x  for a constant a, whose backward pass is dx = a dy */
+static void ntx__scale(ntx_real *y, ntx_real a, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) y[i] = a * x[i];
+}
+
+/* y += a x, which BLAS calls axpy, is both of those backward passes. For the sum, a is 1. */
+static void ntx__axpy(ntx_real *y, ntx_real a, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) y[i] += a * x[i];
+}
+
+/* A product  y = a * b  serves for the MLP's gate and for nGPT's learned scales. */
 static void ntx__multiply(ntx_real *y, const ntx_real *a, const ntx_real *b, int n) {
     for (int i = 0; i < n; i++) y[i] = a[i] * b[i];
 }
@@ -1286,28 +1169,8 @@ static void ntx__lerp_backward(ntx_real *da, ntx_real *db, ntx_real *dt, const n
 /* ---- Activations ----
    Each is y = f(x), so each backward pass is dx = f'(x) * dy. */
 
-/* ReLU:  max(0, x) */
-static void ntx__relu(ntx_real *y, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) y[i] = x[i] < 0 ? 0 : x[i];
-}
-
-static void ntx__relu_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) dx[i] += x[i] > 0 ? dy[i] : 0;
-}
-
-/* The sigmoid:  s = 1 / (1 + e^-x),   s' = s (1 - s) */
-static void ntx__sigmoid(ntx_real *y, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) y[i] = (ntx_real)(1 / (1 + exp(-x[i])));
-}
-
-static void ntx__sigmoid_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) {
-        const double s = 1 / (1 + exp(-x[i]));
-        dx[i] += (ntx_real)(s * (1 - s)) * dy[i];
-    }
-}
-
-/* Swish, or SiLU:  x s(x),   whose slope is s + x s (1 - s) */
+/* Swish, or SiLU, is x s, where s = 1 / (1 + e^-x) is the sigmoid. The slope of s is s (1 - s), so
+   that of swish is s + x s (1 - s). */
 static void ntx__swish(ntx_real *y, const ntx_real *x, int n) {
     for (int i = 0; i < n; i++) y[i] = (ntx_real)(x[i] / (1 + exp(-x[i])));
 }
@@ -1317,55 +1180,6 @@ static void ntx__swish_backward(ntx_real *dx, const ntx_real *dy, const ntx_real
         const double s = 1 / (1 + exp(-x[i]));
         dx[i] += (ntx_real)(s + x[i] * s * (1 - s)) * dy[i];
     }
-}
-
-/* GELU, in its tanh form:  x (1 + tanh(u / 2)) / 2,   u = sqrt(8 / pi) (x + 0.044715 x^3)
-   That is x s(u), whose slope is s + x s (1 - s) u'. */
-static void ntx__gelu(ntx_real *y, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) {
-        const double u = 1.5957691216057308 * x[i] * (1 + 0.044715 * x[i] * x[i]);
-        y[i] = (ntx_real)(x[i] / (1 + exp(-u)));
-    }
-}
-
-static void ntx__gelu_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) {
-        const double u = 1.5957691216057308 * x[i] * (1 + 0.044715 * x[i] * x[i]);
-        const double u_slope = 1.5957691216057308 * (1 + 3 * 0.044715 * x[i] * x[i]);
-        const double s = 1 / (1 + exp(-u));
-        dx[i] += (ntx_real)(s + x[i] * s * (1 - s) * u_slope) * dy[i];
-    }
-}
-
-/* ELU:  x above 0, and e^x - 1 below */
-static void ntx__elu(ntx_real *y, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) y[i] = x[i] > 0 ? x[i] : (ntx_real)expm1(x[i]);
-}
-
-static void ntx__elu_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) dx[i] += (ntx_real)(x[i] > 0 ? 1 : exp(x[i])) * dy[i];
-}
-
-/* SELU:  ELU with a factor on each side, chosen so that mean 0 and variance 1 are kept */
-static void ntx__selu(ntx_real *y, const ntx_real *x, int n) {
-    const double above = 1.0507009873554805;
-    const double below = 1.7580993408473766;
-    for (int i = 0; i < n; i++) y[i] = (ntx_real)(x[i] > 0 ? above * x[i] : below * expm1(x[i]));
-}
-
-static void ntx__selu_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
-    const double above = 1.0507009873554805;
-    const double below = 1.7580993408473766;
-    for (int i = 0; i < n; i++) dx[i] += (ntx_real)(x[i] > 0 ? above : below * exp(x[i])) * dy[i];
-}
-
-/* Softplus:  ln(1 + e^x),   written so that it cannot overflow. Its slope is s(x). */
-static void ntx__softplus(ntx_real *y, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) y[i] = (ntx_real)(fmax(0, x[i]) + log1p(exp(-fabs(x[i]))));
-}
-
-static void ntx__softplus_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) dx[i] += (ntx_real)(dy[i] / (1 + exp(-x[i])));
 }
 
 /* |x|, which keeps nGPT's alpha positive. At 0 its slope is taken to be 1. */
@@ -1411,27 +1225,6 @@ static void ntx__rope_backward(ntx_real *dx, const ntx_real *dy, const ntx_real 
     }
 }
 
-/* Vaswani et al. 2017 add waves to the embedding instead: sines in the even channels, and cosines
-   in the odd. */
-static double ntx__sinusoid(int position, int channel, int width) {
-    const double angle = ntx__angle(position, channel / 2, width);
-    return channel % 2 ? cos(angle) : sin(angle);
-}
-
-/* T5 (Raffel et al. 2020) adds a learned number to each score: one for each head and each of 32
-   buckets of distance. `ahead` is the key's position less the query's. Half of the buckets hold one
-   distance each, and the rest widen up to 128. Attention that looks both ways has 16 buckets on
-   each side. */
-static int ntx__t5_bucket(int ahead, int both_ways) {
-    if (ahead > 0 && !both_ways) return 0;
-    const int first = ahead > 0 ? 16 : 0;
-    const int exact = both_ways ? 8 : 16;
-    const int distance = ahead > 0 ? ahead : -ahead;
-    if (distance < exact) return first + distance;
-    const double share = log((double)distance / exact) / log(128.0 / exact);
-    return first + exact + (int)fmin(exact - 1, exact * share + 1e-9);
-}
-
 /* ---- Softmax ----
 
        p = e^s / sum(e^s)
@@ -1465,48 +1258,35 @@ static void ntx__softmax_backward(ntx_real *ds, const ntx_real *dp, const ntx_re
 
        s = scale K q          p = softmax(s)          y = V^T p
 
-   In a causal model the query at position t sees the keys 0 to t, so the mask is count = t + 1. The
-   heads lie side by side in a token's row, so one head's keys are a `stride` apart. With fewer
-   kv_heads than heads, each run of neighbouring heads has the same K and V. */
+   The model must not see the future, so the query at position t sees the keys 0 to t: the mask is
+   count = t + 1. The heads lie side by side in a token's row, so one head's keys are a `stride`
+   apart. */
 typedef struct ntx__keys {
-    const ntx_real *K;    /* [count, key_size] */
-    const ntx_real *V;    /* [count, value_size] */
-    int count;            /* keys that this query sees */
-    int key_size;         /* channels of q and of a key */
-    int value_size;       /* channels of y and of a value */
-    int key_stride;       /* from one key to the next */
-    int value_stride;     /* from one value to the next */
-    ntx_real scale;       /* 1 / sqrt(key_size) */
-    ntx_real cap;         /* if above 0, s becomes cap tanh(s / cap), as in Gemma 2 */
-    const ntx_real *bias; /* [count], then added to s, as in T5; or NULL */
-    const ntx_real *keep; /* [count], dropout's factors on p; or NULL */
+    const ntx_real *K; /* [count, key_size] */
+    const ntx_real *V; /* [count, value_size] */
+    int count;         /* keys that this query sees */
+    int key_size;      /* channels of q and of a key */
+    int value_size;    /* channels of y and of a value */
+    int key_stride;    /* from one key to the next */
+    int value_stride;  /* from one value to the next */
+    ntx_real scale;    /* 1 / sqrt(key_size) */
 } ntx__keys;
 
-/* The score of key j, before any bias */
+/* s_j, the score of key j */
 static ntx_real ntx__score(const ntx_real *q, const ntx__keys *a, int j) {
     ntx_real q_dot_k = 0;
     for (int i = 0; i < a->key_size; i++) q_dot_k += q[i] * a->K[j * a->key_stride + i];
-    const ntx_real s = a->scale * q_dot_k;
-    return a->cap > 0 ? a->cap * (ntx_real)tanh(s / a->cap) : s;
+    return a->scale * q_dot_k;
 }
 
-static void ntx__scores(ntx_real *s, const ntx_real *q, const ntx__keys *a) {
-    for (int j = 0; j < a->count; j++) {
-        s[j] = ntx__score(q, a, j);
-        if (a->bias) s[j] += a->bias[j];
-    }
-}
-
-/* Writes y, and leaves the weights in p, [count]. */
+/* Writes y, and leaves the attention weights in p, [count]. */
 static void ntx__attend(ntx_real *y, ntx_real *p, const ntx_real *q, const ntx__keys *a) {
-    ntx__scores(p, q, a);
+    for (int j = 0; j < a->count; j++) p[j] = ntx__score(q, a, j);
     ntx__softmax(p, p, a->count);
 
     for (int i = 0; i < a->value_size; i++) y[i] = 0;
-    for (int j = 0; j < a->count; j++) {
-        const ntx_real weight = a->keep ? a->keep[j] * p[j] : p[j];
-        for (int i = 0; i < a->value_size; i++) y[i] += weight * a->V[j * a->value_stride + i];
-    }
+    for (int j = 0; j < a->count; j++)
+        for (int i = 0; i < a->value_size; i++) y[i] += p[j] * a->V[j * a->value_stride + i];
 }
 
 /* The three equations in reverse. The first and last are linear layers:
@@ -1514,37 +1294,30 @@ static void ntx__attend(ntx_real *y, ntx_real *p, const ntx_real *q, const ntx__
        dV = p dy^T,  dp = V dy          ds = p * (dp - p . dp)          dq = scale K^T ds
                                                                         dK = scale ds q^T
 
-   Dropout's factors multiply p in dV, and dp. A cap multiplies ds by its slope, 1 - tanh^2, on the
-   way to dq and dK.
-
    Every query that sees a key adds to its dK and dV, which are laid out as K and V are. p, dp and
-   ds are working space, [count]: p is computed again, since keeping it for every query would take
-   memory in the square of the context. Afterwards ds is the gradient of the bias. */
+   ds are working space, [count]. p is computed again, since keeping it for every query would take
+   memory in the square of the context. */
 static void ntx__attend_backward(ntx_real *dq, ntx_real *dK, ntx_real *dV, ntx_real *p,
                                  ntx_real *dp, ntx_real *ds, const ntx_real *dy, const ntx_real *q,
                                  const ntx__keys *a) {
-    ntx__scores(p, q, a);
+    for (int j = 0; j < a->count; j++) p[j] = ntx__score(q, a, j);
     ntx__softmax(p, p, a->count);
 
     for (int j = 0; j < a->count; j++) {
-        const ntx_real keep = a->keep ? a->keep[j] : 1;
-        ntx_real v_dot_dy = 0;
+        dp[j] = 0;
         for (int i = 0; i < a->value_size; i++) {
-            dV[j * a->value_stride + i] += keep * p[j] * dy[i];
-            v_dot_dy += a->V[j * a->value_stride + i] * dy[i];
+            dV[j * a->value_stride + i] += p[j] * dy[i];
+            dp[j] += a->V[j * a->value_stride + i] * dy[i];
         }
-        dp[j] = keep * v_dot_dy;
     }
 
     for (int j = 0; j < a->count; j++) ds[j] = 0;
     ntx__softmax_backward(ds, dp, p, a->count);
 
     for (int j = 0; j < a->count; j++) {
-        const ntx_real t = a->cap > 0 ? ntx__score(q, a, j) / a->cap : 0; /* tanh' = 1 - tanh^2 */
-        const ntx_real d = a->scale * (1 - t * t) * ds[j];
         for (int i = 0; i < a->key_size; i++) {
-            dq[i] += d * a->K[j * a->key_stride + i];
-            dK[j * a->key_stride + i] += d * q[i];
+            dq[i] += a->scale * ds[j] * a->K[j * a->key_stride + i];
+            dK[j * a->key_stride + i] += a->scale * ds[j] * q[i];
         }
     }
 }
@@ -1575,109 +1348,6 @@ static void ntx__cross_entropy_backward(ntx_real *dz, ntx_real *p, const ntx_rea
     ntx__softmax(p, z, n);
     p[target] -= 1;
     for (int j = 0; j < n; j++) dz[j] += share * p[j];
-}
-
-/* ---- The rest serves ablations and later methods. You can skip to [optimizers]. ---- */
-
-/* Label smoothing (Szegedy et al. 2016) moves a share e of the target to all n tokens alike. The
-   cross-entropy of that target is (1 - e) (ln(sum(e^z)) - z_target) + e (ln(sum(e^z)) - mean(z)),
-   which is the usual loss plus
-
-       e (z_target - mean(z)) */
-static ntx_real ntx__smoothing(const ntx_real *z, int target, ntx_real e, int n) {
-    double sum = 0;
-    for (int j = 0; j < n; j++) sum += z[j];
-    return e * (z[target] - (ntx_real)(sum / n));
-}
-
-static void ntx__smoothing_backward(ntx_real *dz, int target, ntx_real e, ntx_real share, int n) {
-    for (int j = 0; j < n; j++) dz[j] -= share * e / (ntx_real)n;
-    dz[target] += share * e;
-}
-
-/* The angle w between unit vectors. Its cosine is held away from +-1, where sin w is 0. */
-static double ntx__angle_between(const ntx_real *a, const ntx_real *b, int n) {
-    double cosine = 0;
-    for (int i = 0; i < n; i++) cosine += a[i] * b[i];
-    return acos(fmax(-1 + 1e-6, fmin(1 - 1e-6, cosine)));
-}
-
-/* SLERP (nGPT eq. 6) follows the arc from a to b, where LERP takes the chord:
-
-       y = (sin((1 - t) w) * a + sin(t w) * b) / sin w */
-static void ntx__slerp(ntx_real *y, const ntx_real *a, const ntx_real *b, const ntx_real *t,
-                       int n) {
-    const double w = ntx__angle_between(a, b, n);
-    const double sine = sin(w);
-    for (int i = 0; i < n; i++)
-        y[i] = (ntx_real)((sin(w - t[i] * w) * a[i] + sin(t[i] * w) * b[i]) / sine);
-}
-
-/* With p = cos((1 - t) w) a and q = cos(t w) b:
-
-       dy/dt = w (q - p) / sin w          dy/dw = ((1 - t) p + t q - y cos w) / sin w
-
-   and w reaches a and b through its slope by a . b, -1 / sin w, unless that cosine was held. */
-static void ntx__slerp_backward(ntx_real *da, ntx_real *db, ntx_real *dt, const ntx_real *dy,
-                                const ntx_real *y, const ntx_real *a, const ntx_real *b,
-                                const ntx_real *t, int n) {
-    const double w = ntx__angle_between(a, b, n);
-    const double sine = sin(w);
-    const double cosine = cos(w);
-    double dw = 0;
-    for (int i = 0; i < n; i++) {
-        const double d = dy[i] / sine;
-        const double p = cos(w - t[i] * w) * a[i];
-        const double q = cos(t[i] * w) * b[i];
-        da[i] += (ntx_real)(d * sin(w - t[i] * w));
-        db[i] += (ntx_real)(d * sin(t[i] * w));
-        dt[i] += (ntx_real)(d * w * (q - p));
-        dw += d * ((1 - t[i]) * p + t[i] * q - y[i] * cosine);
-    }
-    if (fabs(cosine) > 1 - 1.001e-6) return;
-    for (int i = 0; i < n; i++) {
-        da[i] -= (ntx_real)(dw / sine) * b[i];
-        db[i] -= (ntx_real)(dw / sine) * a[i];
-    }
-}
-
-/* tanh, whose slope is 1 - tanh^2 */
-static void ntx__tanh(ntx_real *y, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) y[i] = (ntx_real)tanh(x[i]);
-}
-
-static void ntx__tanh_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) {
-        const double t = tanh(x[i]);
-        dx[i] += (ntx_real)(1 - t * t) * dy[i];
-    }
-}
-
-/* erf, whose slope is 2 e^(-x^2) / sqrt(pi) */
-static void ntx__erf(ntx_real *y, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) y[i] = (ntx_real)erf(x[i]);
-}
-
-static void ntx__erf_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) dx[i] += (ntx_real)(1.1283791670955126 * exp(-x[i] * x[i])) * dy[i];
-}
-
-/* e^x, which is its own slope */
-static void ntx__exp(ntx_real *y, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) y[i] = (ntx_real)exp(x[i]);
-}
-
-static void ntx__exp_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) dx[i] += (ntx_real)exp(x[i]) * dy[i];
-}
-
-/* 1 / x, whose slope is -1 / x^2 */
-static void ntx__reciprocal(ntx_real *y, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) y[i] = 1 / x[i];
-}
-
-static void ntx__reciprocal_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) dx[i] -= dy[i] / x[i] / x[i];
 }
 
 /* ==== [optimizers] ===============================================================================
@@ -1748,6 +1418,1375 @@ static void ntx__unit_columns(ntx_real *W, int rows, int cols) {
     }
 }
 
+/* ==== [backpropagation] ==========================================================================
+   The loops above know nothing of each other. To join them, we write the model down once, as a
+   list of nodes called the tape. A node is a tensor: a matrix of values, and one of gradients. It
+   is either a parameter or the result of an op, such as RMSNorm, on earlier nodes.
+
+   Running the ops from first to last is the forward pass. Running their backward passes from last
+   to first is backpropagation. */
+
+/* ---- An op ----
+   An op, ntx_op, is a name, a forward function and a backward function. Each function receives an
+   ntx_call c, which has the op's inputs c->in[0], c->in[1], ... and its result c->out. Each of
+   those is an ntx_view, with a `value` and a `grad` of [rows, cols]. There is a row for each token
+   of the batch, and most ops only call a loop on each row. */
+
+static ntx_real *ntx__row(ntx_view v, int row) {
+    return v.value + row * v.cols;
+}
+
+static ntx_real *ntx__grad_row(ntx_view v, int row) {
+    return v.grad + row * v.cols;
+}
+
+/* RMSNorm as an op. It saves each row's r for the backward pass. */
+static void ntx__rms_op_forward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx_view g = c->in[1];
+    const ntx_view y = c->out;
+    const double eps = c->number[0];
+    for (int i = 0; i < y.rows; i++)
+        c->saved[i] = ntx__rmsnorm(ntx__row(y, i), ntx__row(x, i), g.value, y.cols, eps);
+}
+
+/* Every row used the same gain, so every row adds to its gradient. */
+static void ntx__rms_op_backward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx_view g = c->in[1];
+    const ntx_view y = c->out;
+    for (int i = 0; i < y.rows; i++)
+        ntx__rmsnorm_backward(ntx__grad_row(x, i), g.grad, ntx__grad_row(y, i), ntx__row(x, i),
+                              g.value, c->saved[i], y.cols);
+}
+
+/* LayerNorm as an op differs only in its loops. */
+static void ntx__layer_op_forward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx_view g = c->in[1];
+    const ntx_view y = c->out;
+    const double eps = c->number[0];
+    for (int i = 0; i < y.rows; i++)
+        c->saved[i] = ntx__layernorm(ntx__row(y, i), ntx__row(x, i), g.value, y.cols, eps);
+}
+
+static void ntx__layer_op_backward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx_view g = c->in[1];
+    const ntx_view y = c->out;
+    for (int i = 0; i < y.rows; i++)
+        ntx__layernorm_backward(ntx__grad_row(x, i), g.grad, ntx__grad_row(y, i), ntx__row(x, i),
+                                g.value, c->saved[i], y.cols);
+}
+
+static const ntx_op ntx__rms_op = {"rms", ntx__rms_op_forward, ntx__rms_op_backward};
+static const ntx_op ntx__layer_op = {"layer", ntx__layer_op_forward, ntx__layer_op_backward};
+
+/* ---- The tape ----
+   Peri-LN's sublayer  y = x + N(F(N(x)))  with the MLP as F puts these ops on it:
+
+       a = rms(x, in.gain)           |                    ^
+       u = product(a, up.weight)     |                    |
+       v = product(a, gate.weight)   |                    |
+       s = swish(v)                  | forward pass       | backward pass
+       h = mul(s, u)                 |                    |
+       f = product(h, down.weight)   |                    |
+       o = rms(f, out.gain)          |                    |
+       y = add(x, o)                 v                    |
+
+   Two ops read x, so two backward passes add to dx: first the sum's, and last the first norm's. */
+typedef struct ntx__plain_node {
+    ntx_view tensor;                     /* its value and its gradient */
+    const ntx_op *op;                    /* that computes it; NULL for a parameter */
+    const struct ntx__plain_node *in[6]; /* the earlier nodes that the op reads, or NULL */
+    const double *number;                /* the op's constants, such as eps */
+    ntx_real *saved;                     /* what its forward pass keeps for its backward pass */
+    ntx_real *scratch;                   /* its working space */
+    const struct ntx__part *batch;       /* where the first op finds tokens, and the last targets */
+} ntx__plain_node;
+
+/* What a node's op receives, in either direction */
+static inline ntx_call ntx__call_of(const ntx__plain_node *node) {
+    ntx_call c = {node->tensor};
+    for (int i = 0; i < 6; i++)
+        if (node->in[i]) c.in[i] = node->in[i]->tensor;
+    c.number = node->number;
+    c.saved = node->saved;
+    c.scratch = node->scratch;
+    c.training = 1;
+    c.ntx__part = node->batch;
+    return c;
+}
+
+/* The forward pass. The last node has each token's cross-entropy, and their mean is the loss. */
+static inline double ntx__forward(const ntx__plain_node *tape, int count) {
+    for (int n = 0; n < count; n++) {
+        const ntx_call c = ntx__call_of(&tape[n]);
+        if (tape[n].op) tape[n].op->forward(&c);
+    }
+
+    const ntx_view losses = tape[count - 1].tensor;
+    double sum = 0;
+    for (int i = 0; i < losses.rows; i++) sum += losses.value[i];
+    return sum / losses.rows;
+}
+
+/* The backward pass, from gradients that are all 0. It starts with the slope of that mean by each
+   token's loss. Every op that reads a node comes after it on the tape. So when the loop reaches a
+   node, they have all added to its gradient, which is now whole and can be passed on. At the end,
+   each parameter has its gradient. */
+static inline void ntx__backward(const ntx__plain_node *tape, int count) {
+    const ntx_view losses = tape[count - 1].tensor;
+    for (int i = 0; i < losses.rows; i++) losses.grad[i] = 1 / (ntx_real)losses.rows;
+
+    for (int n = count - 1; n >= 0; n--) {
+        const ntx_call c = ntx__call_of(&tape[n]);
+        if (tape[n].op) tape[n].op->backward(&c);
+    }
+}
+
+/* These two functions define the passes, as ntx__linear defines the matrix product. The public
+   ntx_forward and ntx_backward run the same ops to the same result, but reuse memory and share the
+   work among threads. tests/unit/backpropagation.c holds them to these two, on random tapes.
+
+   ---- Recording ----
+   The calls below compute nothing. Each appends a node to the tape, and returns a handle to it, an
+   ntx_tensor. They run once, when a model is created, and the tape then serves for every batch.
+   Each op is built like RMSNorm's, around these loops:
+
+       This call records          forward, on each row     backward
+       ntx_lookup(E, NTX_TOKENS)  ntx__embedding           ntx__embedding_backward
+       ntx_product(x, W)          ntx__linear              ntx__linear_backward
+       ntx_add(x, y)              ntx__add                 ntx__axpy, into dx and into dy
+       ntx_scale(x, a)            ntx__scale               ntx__axpy
+       ntx_mul(x, y)              ntx__multiply            ntx__multiply_backward
+       ntx_lerp(x, y, t)          ntx__lerp                ntx__lerp_backward
+       ntx_activate(x, "swish")   ntx__swish               ntx__swish_backward
+       ntx_abs(x)                 ntx__abs                 ntx__abs_backward
+       ntx_unit(x)                ntx__unit                ntx__unit_backward
+       ntx_rope(b, x, size)       ntx__rope                ntx__rope_backward
+       ntx_attend(b, a)           ntx__attend, by head     ntx__attend_backward
+       ntx_apply(op, args)        op->forward              op->backward
+
+   In ntx_add and ntx_mul, a tensor of one row, such as a learned vector, serves every token. After
+   the logits, the library appends the last op, with ntx__cross_entropy and its backward pass.
+
+   These calls record no op:
+
+       ntx_matrix(b, name, out, in)  a learned matrix, drawn from a normal distribution whose
+                                     standard deviation is the setting init_std, 0.02
+       ntx_vector(b, name, n, init)  a learned vector, all of whose entries start at init
+       ntx_reshape(x, n)             the same numbers in rows of n, such as one row for each head
+       ntx_watch(b, name, x)         x itself, which can then be inspected by that name
+
+   The block b says where in the model we are. It has the settings, b->config, and a scope such as
+   "blocks.0.mlp", which begins the name of each parameter. ntx_scope goes one name deeper. Asking
+   for a name again gives the same parameter. */
+
+/* ==== [transformer] ==============================================================================
+   The model from tokens to logits, as calls that record it. So nothing from here on needs a
+   backward pass of its own.
+
+   The Transformer leaves it to a placement, such as Pre-LN, to say where the norms go. It calls the
+   placement's `residual` function for each sublayer, and reads from its `norm_at` flags whether the
+   embedding and the last state get a norm. */
+
+/* Bookkeeping, which changes no number. ntx__enter and ntx__leave mark a stretch of the tape, and
+   ntx__note_branch its F(x), so that they can be inspected. ntx__mistake fails the creation. */
+static void ntx__enter(ntx_block *b, const char *name, ntx_tensor stream);
+static ntx_tensor ntx__leave(ntx_block *b, ntx_tensor stream);
+static ntx_tensor ntx__note_branch(ntx_block *b, ntx_tensor y);
+static ntx_tensor ntx__mistake(ntx_model *m, const char *format, ...);
+
+/* Other papers' methods enter through these five, which Part II defines. With the default settings
+   the first three return x as it is, and the last two are not called. */
+static ntx_tensor ntx__vary_embedding(ntx_block *b, ntx_tensor x);
+static ntx_tensor ntx__qk_norm(ntx_block *b, const char *name, ntx_tensor x);
+static ntx_tensor ntx__cap_logits(ntx_block *b, ntx_tensor x);
+static ntx_tensor ntx__other_hidden_layer(ntx_block *b, ntx_tensor x);
+static ntx_tensor ntx__zero_centred_gain(ntx_block *b, int size);
+
+static int ntx__is(const char *a, const char *b) {
+    return strcmp(a, b) == 0;
+}
+
+/* ---- The whole model ---- */
+
+static ntx_tensor ntx__transformer(ntx_block *b) {
+    ntx_tensor x = ntx_embed(b, NTX_TOKENS);
+    x = ntx_layers(b, x);
+    x = ntx_final(b, x);
+    return ntx_head(b, x);
+}
+
+/* Each layer is two sublayers: attention, and then the MLP. An architecture of your own, `arch`,
+   may bring other branches; the default one brings none. */
+ntx_tensor ntx_layers(ntx_block *b, ntx_tensor x) {
+    const ntx_arch *arch = ntx_find_arch(b->config->catalog, b->config->arch);
+    for (b->layer = 0; b->layer < b->config->layers; b->layer++) {
+        x = ntx_sublayer(b, "attn", x, arch->attention ? arch->attention : ntx_self_attention);
+        x = ntx_sublayer(b, "mlp", x, arch->mlp ? arch->mlp : ntx_mlp);
+    }
+    return x;
+}
+
+/* A sublayer is the placement's `residual` function, such as ntx__peri, with f as its branch F.
+   Under the setting `share`, every layer asks for the names of layer 0, and so gets its
+   parameters. */
+ntx_tensor ntx_sublayer(ntx_block *b, const char *name, ntx_tensor x, ntx_function *f) {
+    char place[128];
+    char scope[128];
+    snprintf(place, sizeof place, "blocks.%d.%s", b->layer, name);
+    snprintf(scope, sizeof scope, "blocks.%d.%s", b->config->share ? 0 : b->layer, name);
+    ntx_block inner = ntx_scope(b, scope);
+    inner.is_mlp = ntx__is(name, "mlp");
+    inner.ntx__branch = f;
+
+    ntx__enter(b, place, x);
+    x = b->placement->residual(&inner, x);
+    b->carry = inner.carry; /* two ways for a placement to hand tensors to the next sublayer */
+    b->ntx__streams = inner.ntx__streams;
+    return ntx__leave(b, x);
+}
+
+/* F(x). Dropout is off by default, and ntx_dropout then returns its input. */
+ntx_tensor ntx_branch(ntx_block *b, ntx_tensor x) {
+    if (!b->ntx__branch || !x)
+        return ntx__mistake(b->ntx__model, "ntx_branch needs a sublayer and a tensor");
+    return ntx__note_branch(b, ntx_dropout(b, b->ntx__branch(b, x)));
+}
+
+/* A site is a named point inside the model, such as NTX_AT_Q, the queries. There a placement's
+   `site` function may change the tensor. Of the four here, only nGPT has one. */
+static ntx_tensor ntx__site(ntx_block *b, int site, ntx_tensor x) {
+    if (b->placement->site) x = b->placement->site(b, site, x);
+    return x ? x : ntx__mistake(b->ntx__model, "the tensor at site %d is NULL", site);
+}
+
+/* ---- N(x) ---- */
+
+/* A norm's gain: a learned number for each channel of x, which starts at 1 */
+static ntx_tensor ntx__gain_for(ntx_block *b, ntx_tensor x) {
+    if (b->config->zero_centred) return ntx__zero_centred_gain(b, ntx_cols(x));
+    return ntx_vector(b, "gain", ntx_cols(x), 1);
+}
+
+/* What either norm's op is recorded with */
+static ntx_args ntx__norm_args(ntx_block *b, ntx_tensor x) {
+    ntx_args args = {{NULL}};
+    args.in[0] = x;
+    args.in[1] = ntx__gain_for(b, x);
+    args.number[0] = b->config->eps;
+    args.saved = 1;     /* one number for each row, r */
+    args.by_tokens = 1; /* no token's result depends on another's */
+    return args;
+}
+
+static ntx_tensor ntx__record_rms(ntx_block *b, ntx_tensor x) {
+    return ntx_apply(&ntx__rms_op, ntx__norm_args(b, x));
+}
+
+static ntx_tensor ntx__record_layer(ntx_block *b, ntx_tensor x) {
+    return ntx_apply(&ntx__layer_op, ntx__norm_args(b, x));
+}
+
+/* The choices for the setting `norm`. Each has its name, the function `apply` that records it, 0
+   because it rescales its input and does not squash it, its equation and its paper. */
+static const ntx_normalizer ntx__norms[] = {
+    {"rms", ntx__record_rms, 0, "g * x / sqrt(mean(x^2) + eps)", "Zhang and Sennrich 2019"},
+    {"layer", ntx__record_layer, 0, "g * (x - mean(x)) / sqrt(var(x) + eps)", "Ba et al. 2016"},
+};
+
+/* N(x) looks the setting up in that table. By default it is "rms", so this calls ntx__record_rms,
+   which puts ntx__rms_op on the tape, whose forward pass calls ntx__rmsnorm on each row. */
+ntx_tensor ntx_norm(ntx_block *b, const char *name, ntx_tensor x) {
+    ntx_block inner = ntx_scope(b, name);
+    const ntx_normalizer *norm = ntx_find_norm(b->config->catalog, b->config->norm);
+    ntx_tensor y = x && norm && norm->apply ? norm->apply(&inner, x) : NULL;
+    if (!y) return ntx__mistake(b->ntx__model, "the norm %s took or gave NULL", inner.ntx__scope);
+    return b->config->bias ? ntx_add(y, ntx_vector(&inner, "bias", ntx_cols(x), 0)) : y;
+}
+
+/* ---- The embedding ---- */
+
+/* E, [vocab, width]. By default this is ntx_matrix(b, "/embed", vocab, width). The "/" leaves the
+   scope out of the name, so that the head can ask for the same matrix. */
+static ntx_tensor ntx__embedding_table(ntx_block *b) {
+    return b->table ? b->table : ntx_embedding_table(b, "/embed");
+}
+
+ntx_tensor ntx_embed(ntx_block *b, int sequence) {
+    ntx__enter(b, "embed", NULL);
+    ntx_tensor x = ntx_lookup(ntx__embedding_table(b), sequence);
+    x = ntx__vary_embedding(b, x);
+    if (b->placement->norm_at & NTX_EMBEDDING) x = ntx_norm(b, "embed.norm", x);
+
+    b->ntx__streams = NULL;
+    x = ntx__site(b, NTX_AT_EMBEDDING, x);
+    b->carry = x;
+    return ntx__leave(b, x);
+}
+
+/* ---- Linear layers ---- */
+
+/* x W^T, with `size` outputs. By default b->linear is NULL, ntx_weight is ntx_matrix, and there is
+   no bias. */
+ntx_tensor ntx_linear(ntx_block *b, const char *name, ntx_tensor x, int size) {
+    if (b->linear) return b->linear(b, name, x, size);
+    ntx_tensor y = ntx_product(x, ntx_weight(b, name, size, ntx_cols(x)));
+    if (!b->config->bias) return y;
+    ntx_block inner = ntx_scope(b, name);
+    return ntx_add(y, ntx_vector(&inner, "bias", size, 0));
+}
+
+/* ---- The attention branch ---- */
+
+ntx_tensor ntx_self_attention(ntx_block *b, ntx_tensor x) {
+    const ntx_attention qkv = ntx_project(b, x);
+    ntx_tensor heads = ntx_attend(b, qkv);
+    return ntx_join(b, heads);
+}
+
+int ntx_head_size(const ntx_config *config) {
+    return config->head_size ? config->head_size : config->width / config->heads;
+}
+
+/* Makes the queries, keys and values. By default all three come from x and have the same number of
+   heads, q and k get RoPE, and ntx_position_bias is NULL. (Narang et al.'s model has an encoder,
+   whose result, b->memory, is the source of k and v in a decoder's cross-attention.) */
+ntx_attention ntx_project(ntx_block *b, ntx_tensor x) {
+    const ntx_config *c = b->config;
+    const int size = ntx_head_size(c);
+    const int kv_width = size * (c->kv_heads ? c->kv_heads : c->heads);
+    const int rotates = ntx__is(c->pos, "rope") && !b->memory;
+    ntx_tensor source = b->memory ? b->memory : x;
+
+    ntx_tensor q = ntx_linear(b, "q", x, size * c->heads);
+    q = ntx__site(b, NTX_AT_Q, ntx__qk_norm(b, "q_norm", q));
+    if (rotates) q = ntx_rope(b, q, size);
+    q = ntx__site(b, NTX_AT_ROTATED_Q, q);
+
+    ntx_tensor k = ntx_linear(b, "k", source, kv_width);
+    k = ntx__site(b, NTX_AT_K, ntx__qk_norm(b, "k_norm", k));
+    if (rotates) k = ntx_rope(b, k, size);
+    k = ntx__site(b, NTX_AT_ROTATED_K, k);
+
+    ntx_tensor v = ntx__site(b, NTX_AT_V, ntx_linear(b, "v", source, kv_width));
+
+    ntx_attention a = {q, k, v, 1 / sqrt(size)};
+    a.by_distance = ntx_position_bias(b);
+    return a;
+}
+
+/* The output projection, from the heads side by side back to the stream */
+ntx_tensor ntx_join(ntx_block *b, ntx_tensor heads) {
+    return ntx_linear(b, "o", ntx__site(b, NTX_AT_HEADS, heads), b->width);
+}
+
+/* ---- The MLP branch ---- */
+
+/* SwiGLU (Shazeer 2020), the default:  swish(gate x) * up x,  with `ff` channels */
+static ntx_tensor ntx__swiglu(ntx_block *b, ntx_tensor x) {
+    ntx_tensor up = ntx__site(b, NTX_AT_UP, ntx_linear(b, "up", x, b->config->ff));
+    ntx_tensor gate = ntx__site(b, NTX_AT_GATE, ntx_linear(b, "gate", x, b->config->ff));
+    return ntx_mul(ntx_activate(gate, "swish"), up);
+}
+
+ntx_tensor ntx_mlp(ntx_block *b, ntx_tensor x) {
+    const int is_swiglu = ntx__is(b->config->act, "swiglu");
+    ntx_tensor hidden = is_swiglu ? ntx__swiglu(b, x) : ntx__other_hidden_layer(b, x);
+    return ntx_linear(b, "down", ntx__site(b, NTX_AT_HIDDEN, hidden), b->width);
+}
+
+/* ---- The end ---- */
+
+ntx_tensor ntx_final(ntx_block *b, ntx_tensor x) {
+    ntx__enter(b, "final", x);
+    x = ntx__site(b, NTX_AT_FINAL, x);
+    if (b->placement->norm_at & NTX_FINAL) x = ntx_norm(b, "final", x);
+    return ntx__leave(b, x);
+}
+
+/* The logits, [tokens, vocab], which go to ntx__cross_entropy. The head has a matrix of its own,
+   unless the setting `tie` makes it reuse the embedding's. */
+ntx_tensor ntx_head(ntx_block *b, ntx_tensor x) {
+    const ntx_config *c = b->config;
+    ntx_tensor W = c->tie ? ntx__embedding_table(b) : ntx_matrix(b, "head", c->vocab, ntx_cols(x));
+    ntx_tensor logits = ntx__site(b, NTX_AT_LOGITS, ntx_product(x, W));
+    return ntx__cap_logits(b, logits);
+}
+
+/* ==== [placements] ===============================================================================
+   A placement says how one sublayer changes the stream. All of them use the public API alone, so
+   you can copy one and change it. The table at the end of the section gives each its name, and
+   attaches nGPT's further functions, which we call hooks. */
+
+/* Post-LN (Vaswani et al. 2017):  x <- N(x + F(x))
+   The stream keeps its size, but the gradient passes through every norm on its way down. */
+static ntx_tensor ntx__post(ntx_block *b, ntx_tensor x) {
+    ntx_tensor update = ntx_branch(b, x);
+    return ntx_norm(b, "sum", ntx_add(x, update));
+}
+
+/* Pre-LN (Xiong et al. 2020):  x <- x + F(N(x))
+   The gradient has a clear path, but nothing bounds what F adds, so the stream can grow. */
+static ntx_tensor ntx__pre(ntx_block *b, ntx_tensor x) {
+    ntx_tensor update = ntx_branch(b, ntx_norm(b, "in", x));
+    return ntx_add(x, update);
+}
+
+/* Peri-LN (Kim et al. 2025):  x <- x + N(F(N(x)))
+   The second norm fixes the size of each update, whatever the weights do. Its entry in the table
+   also asks for a norm on the embedding. */
+static ntx_tensor ntx__peri(ntx_block *b, ntx_tensor x) {
+    ntx_tensor update = ntx_branch(b, ntx_norm(b, "in", x));
+    return ntx_add(x, ntx_norm(b, "out", update));
+}
+
+/* ---- nGPT (Loshchilov et al. 2024) ----
+   Every state has length 1, as has each row or column of a matrix that meets it, and there is no
+   other norm. The state starts on the sphere because the embedding's rows are kept there. It trains
+   with no weight decay and no warm-up. */
+
+/* One of its learned scales (section 2.5). ntx_gain makes a vector as wide as `like`, and records
+
+       scale = parameter * init / start
+
+   The parameter begins at `start`, so the scale begins at `init`. Adam's steps have the same size
+   whatever the gradient's, so the scale learns init / start times as fast as a plain parameter. For
+   alpha at d = 128, that is 0.05 / (1 / sqrt(128)) = 0.57.
+
+   The settings `s` hold init. They can also fix the scale, make it one number, or give it another
+   start, as the paper's ablations do; by default they do none of that. */
+static ntx_tensor ntx__ngpt_scale(ntx_block *b, const char *name, ntx_tensor like, ntx_scaling s,
+                                  double start) {
+    ntx_tensor one = ntx_constant(b, "/one", 1, 1, NULL);
+    if (strcmp(s.form, "fixed") == 0) return ntx_scale(one, s.init);
+    if (strcmp(s.form, "scalar") == 0) like = one;
+    return ntx_gain(b, name, like, s.init, s.scale > 0 ? s.scale : start);
+}
+
+/* Eq. 10-11:  h <- U(h + |alpha| * (U(F(h)) - h))
+   Each sublayer proposes a point on the unit sphere, and alpha, the eigen learning rates, which
+   start at 0.05, say how far h moves towards it. NVIDIA's code normalizes the incoming h once more;
+   the paper does not.
+
+   Backwards, the tape runs ntx__unit_backward, ntx__lerp_backward and ntx__unit_backward. With
+   a = |alpha|, f = F(h), t = U(f), m = h + a * (t - h) and the result y = U(m):
+
+       dm = (dy - (dy . y) y) / |m|          dh = (1 - a) * dm, and what F sends back
+       dt = a * dm                           da = (t - h) * dm
+       df = (dt - (dt . t) t) / |f| */
+static ntx_tensor ntx__ngpt(ntx_block *b, ntx_tensor h) {
+    ntx_tensor rates = ntx__ngpt_scale(b, "alpha", h, b->config->alpha, 1 / sqrt(b->width));
+    ntx_tensor alpha = ntx_watch(b, "alpha", ntx_abs(rates));
+    ntx_tensor target = ntx_unit(ntx_branch(b, h));
+    if (b->config->slerp) return ntx_unit(ntx_slerp(h, target, alpha)); /* eq. 6, an ablation */
+    return ntx_unit(ntx_lerp(h, target, alpha));
+}
+
+/* Eq. 15-16:  q <- U(q) * s_qk  in each head, and likewise k, with the same s_qk
+   Unit vectors have q . k of about 1 / sqrt(size), so nGPT multiplies the scores by sqrt(size),
+   where the Transformer divides. Attention here always divides, so we give q a factor of `size`.
+   Keys with fewer heads than the queries get a scale of their own. */
+static ntx_tensor ntx__ngpt_qk(ntx_block *b, ntx_tensor x, int is_query) {
+    const ntx_config *c = b->config;
+    const int size = ntx_head_size(c);
+    const int cols = ntx_cols(x);
+    const char *name = cols == size * c->heads ? "s_qk" : "s_k";
+    ntx_tensor s_qk = ntx__ngpt_scale(b, name, x, c->s_qk, 1 / sqrt(c->width));
+    if (!c->raw_qk) x = ntx_reshape(ntx_unit(ntx_reshape(x, size)), cols);
+    return ntx_mul(x, is_query ? ntx_scale(s_qk, size) : s_qk);
+}
+
+/* A unit row times the unit h is a cosine: at most 1, and typically 1 / sqrt(d). That is too small
+   for a softmax to be sharp or an activation to bend, so q, k, up, gate and the logits get scales,
+   which all start at 1. Only the gate needs sqrt(d) besides: U would undo a factor on up. */
+static ntx_tensor ntx__ngpt_site(ntx_block *b, int site, ntx_tensor x) {
+    const ntx_config *c = b->config;
+    const double root_d = sqrt(c->width);
+    switch (site) {
+    case NTX_AT_ROTATED_Q:
+    case NTX_AT_ROTATED_K:
+        return ntx__ngpt_qk(b, x, site == NTX_AT_ROTATED_Q);
+    case NTX_AT_UP: /* eq. 20:  up * s_u */
+        return ntx_mul(x, ntx__ngpt_scale(b, "s_u", x, c->s_uv, 1));
+    case NTX_AT_GATE: /* eq. 21:  gate * s_v sqrt(d) */
+        return ntx_mul(x, ntx_scale(ntx__ngpt_scale(b, "s_v", x, c->s_uv, 1), root_d));
+    case NTX_AT_LOGITS: /* eq. 3:  z * s_z */
+        return ntx_mul(x, ntx__ngpt_scale(b, "head.s_z", x, c->s_z, 1 / root_d));
+    default:
+        return x;
+    }
+}
+
+/* Section 2.6: at the start and after each step, every weight vector that lives in the stream's
+   space returns to length 1. Those are the columns of a matrix that writes to the stream, and the
+   rows of one that reads it or embeds a token.
+
+   A matrix's role is the last name that it was asked for by: q, k, v, o, up, gate, down, embed or
+   head. A vector's role is "". The role t5 is a table of position biases, which is left alone. */
+static void ntx__ngpt_constrain(const ntx_param *p) {
+    const int is_matrix = p->role[0] != 0;
+    if (!is_matrix || ntx_has_role(p, "t5")) return;
+    const int by_columns = ntx_has_role(p, "o down");
+    ntx_normalize(p, by_columns); /* ntx__unit_columns, or else ntx__unit_rows */
+}
+
+/* Every matrix is drawn with this standard deviation, so its vectors start near length 1. */
+static double ntx__ngpt_init(const ntx_config *c, const ntx_param *p) {
+    (void)p;
+    return 1 / sqrt(c->width);
+}
+
+/* ---- The table ----
+   The setting `placement` chooses one of these. The Transformer finds it as b->placement.
+   examples/manual/placements.md describes the sweep behind the learning rates. */
+
+/* Says why settings such as a bias cannot work on the sphere; [other-placements] lists them. */
+static const char *ntx__ngpt_refuse(const ntx_config *c);
+
+static const ntx_placement ntx__placements[] = {
+    {
+        "post",                /* name */
+        ntx__post,             /* residual: ntx_sublayer calls it */
+        0,                     /* norm_at: no norm on the embedding, and none at the end */
+        "lr=0.004",            /* defaults */
+        "N(x + F(x))",         /* equation */
+        "Vaswani et al. 2017", /* paper */
+    },
+    {
+        "pre",
+        ntx__pre,
+        NTX_FINAL, /* a norm before the head */
+        "lr=0.002",
+        "x + F(N(x))",
+        "Xiong et al. 2020",
+    },
+    {
+        "peri",
+        ntx__peri,
+        NTX_EMBEDDING | NTX_FINAL, /* a norm on the embedding, and one before the head */
+        "lr=0.001",
+        "x + N(F(N(x))), and N on the embedding",
+        "Kim et al. 2025",
+    },
+    {
+        "ngpt", ntx__ngpt,
+        NTX_NO_NORMS | NTX_ON_SPHERE, /* no N anywhere, and the embedding keeps its length of 1 */
+        "lr=0.006 warmup=0 weight_decay=0", "U(x + a * (U(F(x)) - x)), U(v) = v / |v|",
+        "Loshchilov et al. 2024",
+        ntx__ngpt_site,      /* site: ntx__site calls it, while the model is recorded */
+        ntx__ngpt_init,      /* init_std: ntx_create calls it, for each matrix that it draws */
+        ntx__ngpt_constrain, /* constrain: ntx_create calls it, and then ntx__update_parameter */
+        ntx__ngpt_refuse,    /* refuse: ntx_create calls it first of all */
+    },
+};
+
+/* ==== [training] =================================================================================
+   One step, from a batch to new weights. ntx_train takes it on a text, and ntx_train_with on
+   batches of your own. Both call ntx__training_step. */
+
+/* Part III provides these three. The first is 1, unless a step's batches differ in their number of
+   targets. The second is the root of the sum of ntx__sum_of_squares over all parameters' gradients.
+   The third calls ntx__update_parameter for each parameter, and then sets its gradient to 0. */
+static double ntx__batch_weight(const ntx_model *model);
+static double ntx__gradient_length(ntx_model *model);
+static void ntx__update_each_parameter(ntx_model *model, double lr, double factor);
+
+/* A batch of ntx_train is `batch` windows from random places in the text. In each, the target of a
+   token is the one that follows it. */
+static void ntx__read_window(int32_t *tokens, int32_t *targets, const int32_t *text, int time) {
+    for (int t = 0; t < time; t++) {
+        tokens[t] = text[t];
+        targets[t] = text[t + 1];
+    }
+}
+
+/* A step is usually one batch. Under the setting `accumulate` it is several, whose gradients add
+   up, so that a large batch need not fit in memory. `stats` gets the loss. */
+static int ntx__training_step(ntx_model *model, ntx_next_batch *next, void *user, ntx_stats *stats,
+                              ntx_error *err) {
+    const ntx_info info = ntx_about(model); /* its lr is this step's, from ntx__warmup_cosine */
+    double batches = 0;
+
+    for (int round = 0; round < info.config->accumulate; round++) {
+        const ntx_batch batch = next(user, round); /* ntx__read_window, for each sequence */
+        ntx_stats part = {0};
+        if (!ntx_forward(model, &batch, 1, &part, err)) return 0; /* as ntx__forward defines it */
+        if (!ntx_backward(model, err)) return 0;                  /* as ntx__backward does */
+
+        const double weight = ntx__batch_weight(model);
+        stats->loss += weight * part.loss;
+        stats->extra += weight * part.extra; /* further losses, which these models do not have */
+        batches += weight;
+    }
+    if (batches > 0) {
+        stats->loss /= batches;
+        stats->extra /= batches;
+    }
+
+    return ntx_update(model, info.lr, stats, err); /* which calls the next function */
+}
+
+/* Each gradient is now a sum over `batches` batches. One factor takes their mean and clips it.
+   Returns the mean gradient's length, before clipping. */
+static double ntx__update_weights(ntx_model *model, double lr, double clip, double batches) {
+    const double length = ntx__gradient_length(model) / batches;
+    const double factor = ntx__clip_factor(length, clip) / batches;
+    ntx__update_each_parameter(model, lr, factor);
+    return length;
+}
+
+/* `step` has the learning rate, and this parameter's weight decay and state. */
+static void ntx__update_parameter(const ntx_param *p, ntx_real factor, const ntx_step *step,
+                                  const ntx_optimizer *optimizer, const ntx_placement *placement) {
+    if (factor != 1) ntx__scale(p->grad, factor, p->grad, p->rows * p->cols);
+    optimizer->update(p, step);                        /* by default, ntx__adamw_update */
+    if (placement->constrain) placement->constrain(p); /* for nGPT, ntx__ngpt_constrain */
+}
+
+static ntx__adam ntx__adam_for(const ntx_step *step) {
+    const ntx_config *c = step->config;
+    const ntx__adam a = {step->t, step->lr, step->weight_decay, c->beta1, c->beta2, c->adam_eps};
+    return a;
+}
+
+static void ntx__adamw_update(const ntx_param *p, const ntx_step *step) {
+    ntx_real *m = step->state[0];
+    ntx_real *v = step->state[1];
+    ntx__adamw(p->value, m, v, p->grad, p->rows * p->cols, ntx__adam_for(step));
+}
+
+/* That step->weight_decay is the setting's, 0.1 by default, for every matrix, the embedding and the
+   head included. Gains and other vectors have none. */
+static double ntx__usual_decay(const ntx_config *c, const ntx_param *p) {
+    const int is_matrix = p->role[0] != 0;
+    return is_matrix ? c->weight_decay : 0;
+}
+
+/* That is the whole of it. examples/09_transformer_by_hand.c and 10_ngpt_by_hand.c write the same
+   models out with no tape, as one function that calls the loops forwards and one backwards. */
+
+/* #################################################################################################
+   PART II: OTHER METHODS
+
+   A catalogue of all else that a setting can choose: what the four papers compare with, their
+   ablations, and later work. Each entry stands alone, and uses Part I's notation.
+   ############################################################################################## */
+
+/* ==== [other-norms] ==============================================================================
+   Each entry has its loops, the op that calls them, and the function that records the op. To add a
+   norm, write those here and give it a row in the table at the end of the section. */
+
+/* A constant row of ones, from Part III */
+static ntx_tensor ntx__ones(ntx_model *m, int cols);
+
+/* ---- pRMSNorm ---- */
+
+/* pRMSNorm (section 5 of the RMSNorm paper) estimates r from the first k entries, and scales all n.
+ */
+static ntx_real ntx__prmsnorm(ntx_real *y, const ntx_real *x, const ntx_real *g, int n, int k,
+                              double eps) {
+    double squares = 0;
+    for (int i = 0; i < k; i++) squares += x[i] * x[i];
+    const ntx_real r = (ntx_real)(1 / sqrt(squares / k + eps));
+    for (int i = 0; i < n; i++) y[i] = g[i] * x[i] * r;
+    return r;
+}
+
+/* Every y_i still depends on r, but only those k entries move it. They alone get the second term,
+   r^3 (u . x) x / k, which can be large when k is small. */
+static void ntx__prmsnorm_backward(ntx_real *dx, ntx_real *dg, const ntx_real *dy,
+                                   const ntx_real *x, const ntx_real *g, ntx_real r, int n, int k) {
+    double u_dot_x = 0;
+    for (int i = 0; i < n; i++) u_dot_x += g[i] * dy[i] * x[i];
+    const ntx_real along = (ntx_real)(u_dot_x * r * r * r / k);
+    for (int i = 0; i < n; i++) {
+        dx[i] += r * g[i] * dy[i];
+        dg[i] += r * x[i] * dy[i];
+    }
+    for (int i = 0; i < k; i++) dx[i] -= along * x[i];
+}
+
+static void ntx__prms_op_forward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx_view g = c->in[1];
+    const ntx_view y = c->out;
+    const double eps = c->number[0];
+    const int k = (int)c->number[1];
+    for (int i = 0; i < y.rows; i++)
+        c->saved[i] = ntx__prmsnorm(ntx__row(y, i), ntx__row(x, i), g.value, y.cols, k, eps);
+}
+
+static void ntx__prms_op_backward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx_view g = c->in[1];
+    const ntx_view y = c->out;
+    const int k = (int)c->number[1];
+    for (int i = 0; i < y.rows; i++)
+        ntx__prmsnorm_backward(ntx__grad_row(x, i), g.grad, ntx__grad_row(y, i), ntx__row(x, i),
+                               g.value, c->saved[i], y.cols, k);
+}
+
+static const ntx_op ntx__prms_op = {"prms", ntx__prms_op_forward, ntx__prms_op_backward};
+
+/* k = ceil(n p), as in the paper; the authors' code rounds down, which can give 0. The margin
+   absorbs the rounding of p. */
+static ntx_tensor ntx__record_prms(ntx_block *b, ntx_tensor x) {
+    ntx_args args = ntx__norm_args(b, x);
+    args.number[1] = fmax(1, ceil(ntx_cols(x) * b->config->partial - 1e-4));
+    return ntx_apply(&ntx__prms_op, args);
+}
+
+/* ---- L2-Norm and ScaleNorm ---- */
+
+/* The RMSNorm paper's L2-Norm:  y = g * U(x),  with a vector g from 1 */
+static ntx_tensor ntx__record_l2(ntx_block *b, ntx_tensor x) {
+    ntx_tensor gain = ntx__gain_for(b, x);
+    return ntx_mul(ntx_unit(x), gain);
+}
+
+/* ScaleNorm (Nguyen and Salazar 2019):  y = g U(x),  with one number g from sqrt(n) */
+static ntx_tensor ntx__record_scalenorm(ntx_block *b, ntx_tensor x) {
+    ntx_tensor gain = ntx_vector(b, "gain", 1, sqrt(ntx_cols(x)));
+    return ntx_mul(ntx_unit(x), gain);
+}
+
+/* ---- DyT ---- */
+
+/* Dynamic Tanh (Zhu et al. 2025) takes no statistics at all. With a learned number a:
+
+       y = g * tanh(a x) */
+static void ntx__dyt(ntx_real *y, const ntx_real *x, const ntx_real *g, ntx_real a, int n) {
+    for (int i = 0; i < n; i++) y[i] = g[i] * (ntx_real)tanh(a * x[i]);
+}
+
+/* With u = g * dy * (1 - tanh^2):   dx = a u,   da = u . x,   dg = tanh(a x) * dy */
+static void ntx__dyt_backward(ntx_real *dx, ntx_real *dg, ntx_real *da, const ntx_real *dy,
+                              const ntx_real *x, const ntx_real *g, ntx_real a, int n) {
+    for (int i = 0; i < n; i++) {
+        const ntx_real t = (ntx_real)tanh(a * x[i]);
+        const ntx_real u = g[i] * dy[i] * (1 - t * t);
+        dx[i] += a * u;
+        *da += u * x[i];
+        dg[i] += t * dy[i];
+    }
+}
+
+static const ntx_setting ntx__slope_settings[] = {
+    {"slope", 1, 0, 1e6, "dyt, derf: where the slope a starts"},
+    {NULL},
+};
+
+static void ntx__dyt_op_forward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx_view g = c->in[1];
+    const ntx_view a = c->in[2];
+    const ntx_view y = c->out;
+    for (int i = 0; i < y.rows; i++)
+        ntx__dyt(ntx__row(y, i), ntx__row(x, i), g.value, *a.value, y.cols);
+}
+
+static void ntx__dyt_op_backward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx_view g = c->in[1];
+    const ntx_view a = c->in[2];
+    const ntx_view y = c->out;
+    for (int i = 0; i < y.rows; i++)
+        ntx__dyt_backward(ntx__grad_row(x, i), g.grad, a.grad, ntx__grad_row(y, i), ntx__row(x, i),
+                          g.value, *a.value, y.cols);
+}
+
+static const ntx_op ntx__dyt_op = {"dyt", ntx__dyt_op_forward, ntx__dyt_op_backward};
+
+static ntx_tensor ntx__record_dyt(ntx_block *b, ntx_tensor x) {
+    ntx_tensor slope = ntx_vector(b, "slope", 1, ntx_value(b->config, "slope"));
+    ntx_args args = {{x, ntx__gain_for(b, x), slope}};
+    args.by_tokens = 1;
+    return ntx_apply(&ntx__dyt_op, args);
+}
+
+/* ---- Derf ---- */
+
+/* Derf (Chen et al. 2025) has erf in place of tanh, and a learned shift s:
+
+       y = g * erf(a x + s) */
+static void ntx__derf(ntx_real *y, const ntx_real *x, const ntx_real *g, ntx_real a, ntx_real s,
+                      int n) {
+    for (int i = 0; i < n; i++) y[i] = g[i] * (ntx_real)erf(a * x[i] + s);
+}
+
+/* With z = a x + s and u = g * dy * 2 e^(-z^2) / sqrt(pi):
+
+       dx = a u,   da = u . x,   ds = sum(u),   dg = erf(z) * dy */
+static void ntx__derf_backward(ntx_real *dx, ntx_real *dg, ntx_real *da, ntx_real *ds,
+                               const ntx_real *dy, const ntx_real *x, const ntx_real *g, ntx_real a,
+                               ntx_real s, int n) {
+    const double two_over_root_pi = 1.1283791670955126;
+    for (int i = 0; i < n; i++) {
+        const double z = a * x[i] + s;
+        const ntx_real u = g[i] * dy[i] * (ntx_real)(two_over_root_pi * exp(-z * z));
+        dx[i] += a * u;
+        *da += u * x[i];
+        *ds += u;
+        dg[i] += (ntx_real)erf(z) * dy[i];
+    }
+}
+
+static void ntx__derf_op_forward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx_view g = c->in[1];
+    const ntx_view a = c->in[2];
+    const ntx_view s = c->in[3];
+    const ntx_view y = c->out;
+    for (int i = 0; i < y.rows; i++)
+        ntx__derf(ntx__row(y, i), ntx__row(x, i), g.value, *a.value, *s.value, y.cols);
+}
+
+static void ntx__derf_op_backward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx_view g = c->in[1];
+    const ntx_view a = c->in[2];
+    const ntx_view s = c->in[3];
+    const ntx_view y = c->out;
+    for (int i = 0; i < y.rows; i++)
+        ntx__derf_backward(ntx__grad_row(x, i), g.grad, a.grad, s.grad, ntx__grad_row(y, i),
+                           ntx__row(x, i), g.value, *a.value, *s.value, y.cols);
+}
+
+static const ntx_op ntx__derf_op = {"derf", ntx__derf_op_forward, ntx__derf_op_backward};
+
+static ntx_tensor ntx__record_derf(ntx_block *b, ntx_tensor x) {
+    ntx_tensor slope = ntx_vector(b, "slope", 1, ntx_value(b->config, "slope"));
+    ntx_tensor shift = ntx_vector(b, "shift", 1, 0);
+    ntx_args args = {{x, ntx__gain_for(b, x), slope, shift}};
+    args.by_tokens = 1;
+    return ntx_apply(&ntx__derf_op, args);
+}
+
+/* ---- BatchNorm ---- */
+
+/* BatchNorm (Ioffe and Szegedy 2015) is LayerNorm down each column of x, [rows, n], where the rows
+   are all tokens of the batch. So in training a token's output depends on later tokens. A row's
+   `share` in the statistics is 1 / rows, or 0 if it is padding. */
+static void ntx__batch_statistics(ntx_real *mean, ntx_real *variance, const ntx_real *x,
+                                  const ntx_real *share, int rows, int n) {
+    for (int i = 0; i < n; i++) {
+        double sum = 0;
+        for (int row = 0; row < rows; row++) sum += share[row] * x[row * n + i];
+        mean[i] = (ntx_real)sum;
+
+        double squares = 0;
+        for (int row = 0; row < rows; row++) {
+            const ntx_real z = x[row * n + i] - mean[i];
+            squares += share[row] * z * z;
+        }
+        variance[i] = (ntx_real)squares;
+    }
+}
+
+/*     y = (x - mean) / sqrt(variance + eps),   and then the gain
+
+   Evaluation and sampling use running means of the statistics, with PyTorch's momentum of 0.1. */
+static void ntx__batchnorm(ntx_real *y, const ntx_real *x, const ntx_real *mean,
+                           const ntx_real *variance, int rows, int n, double eps) {
+    for (int i = 0; i < n; i++) {
+        const ntx_real r = (ntx_real)(1 / sqrt(variance[i] + eps));
+        for (int row = 0; row < rows; row++) y[row * n + i] = (x[row * n + i] - mean[i]) * r;
+    }
+}
+
+/* As for LayerNorm, with sums down the column:  dx = r (dy - share (sum(dy) + y sum(dy y))) */
+static void ntx__batchnorm_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *y,
+                                    const ntx_real *variance, const ntx_real *share, int rows,
+                                    int n, double eps) {
+    for (int i = 0; i < n; i++) {
+        const double r = 1 / sqrt(variance[i] + eps);
+        double dy_sum = 0;
+        double dy_dot_y = 0;
+        for (int row = 0; row < rows; row++) {
+            dy_sum += dy[row * n + i];
+            dy_dot_y += dy[row * n + i] * y[row * n + i];
+        }
+        for (int row = 0; row < rows; row++) {
+            const int at = row * n + i;
+            dx[at] += (ntx_real)(r * (dy[at] - share[row] * (dy_sum + y[at] * dy_dot_y)));
+        }
+    }
+}
+
+/* What an op with running statistics needs from Part III:
+
+       ntx__running_statistic   a vector that is saved and not trained, for this use of the norm
+       ntx__row_shares          writes each row's share, and returns how many are not padding
+       ntx__is_learning         whether this pass is one of training, which may change the model
+       ntx__model_of            the model that is running
+       ntx__track               running <- (1 - rate) running + rate factor x */
+static ntx_tensor ntx__running_statistic(ntx_block *b, const char *name, int size, double init);
+static int ntx__row_shares(const ntx_call *c, ntx_real *share);
+static int ntx__is_learning(const ntx_call *c);
+static const ntx_model *ntx__model_of(const ntx_call *c);
+static void ntx__track(ntx_view running, double rate, double factor, const ntx_real *x);
+
+/* The statistics of a call's columns, in its scratch space */
+typedef struct ntx__columns {
+    ntx_real *mean;     /* [cols] */
+    ntx_real *variance; /* [cols] */
+    ntx_real *share;    /* [rows] */
+    int count;          /* rows that are not padding */
+} ntx__columns;
+
+/* With room for the first two, and the others filled in */
+static ntx__columns ntx__columns_of(const ntx_call *c) {
+    ntx__columns s = {c->scratch, c->scratch + c->out.cols, c->scratch + 2 * c->out.cols};
+    s.count = ntx__row_shares(c, s.share);
+    return s;
+}
+
+/* Records such an op, and then the gain. */
+static ntx_tensor ntx__column_norm(const ntx_op *op, ntx_block *b, ntx_args args) {
+    args.number[0] = b->config->eps;
+    args.scratch = 2 * ntx_cols(args.in[0]);
+    args.row_scratch = 1;
+    ntx_tensor y = ntx_apply(op, args);
+    return ntx_mul(y, ntx__gain_for(b, y));
+}
+
+/* The statistics to normalize by: in training the batch's, and otherwise the running ones */
+static ntx__columns ntx__batch_columns(const ntx_call *c) {
+    if (c->training) return ntx__columns_of(c);
+    const ntx__columns running = {c->in[1].value, c->in[2].value};
+    return running;
+}
+
+static void ntx__track_batch(const ntx_call *c, ntx__columns s) {
+    if (!ntx__is_learning(c)) return;
+    const double unbiased = s.count / fmax(1, s.count - 1);
+    ntx__track(c->in[1], 0.1, 1, s.mean);
+    ntx__track(c->in[2], 0.1, unbiased, s.variance);
+}
+
+static void ntx__batch_op_forward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx_view y = c->out;
+    const double eps = c->number[0];
+    const ntx__columns s = ntx__batch_columns(c);
+    if (c->training) ntx__batch_statistics(s.mean, s.variance, x.value, s.share, y.rows, y.cols);
+    ntx__batchnorm(y.value, x.value, s.mean, s.variance, y.rows, y.cols, eps);
+    ntx__track_batch(c, s);
+}
+
+static void ntx__batch_op_backward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx_view y = c->out;
+    const double eps = c->number[0];
+    const ntx__columns s = ntx__columns_of(c);
+    ntx__batch_statistics(s.mean, s.variance, x.value, s.share, y.rows, y.cols);
+    ntx__batchnorm_backward(x.grad, y.grad, y.value, s.variance, s.share, y.rows, y.cols, eps);
+}
+
+/* The 1 says that it mixes sequences. */
+static const ntx_op ntx__batch_op = {"batch", ntx__batch_op_forward, ntx__batch_op_backward, 1};
+
+static ntx_tensor ntx__record_batch(ntx_block *b, ntx_tensor x) {
+    ntx_tensor mean = ntx__running_statistic(b, "mean", ntx_cols(x), 0);
+    ntx_tensor variance = ntx__running_statistic(b, "var", ntx_cols(x), 1);
+    const ntx_args args = {{x, mean, variance}};
+    return ntx__column_norm(&ntx__batch_op, b, args);
+}
+
+/* ---- PowerNorm ---- */
+
+/* PowerNorm (Shen et al. 2020) is BatchNorm with no mean, and with a statistic that lags, so that
+   it does not see the future. Each head's share of a token is first divided by its own RMS. Then,
+   with q the mean of x^2 down each column of [rows, n]:
+
+       y = x / sqrt(psi + eps),   and then the gain          afterwards  psi <- 0.9 psi + 0.1 q
+
+   During the warm-up, q itself stands in for psi. */
+static void ntx__powernorm(ntx_real *y, ntx_real *q, const ntx_real *x, const ntx_real *psi,
+                           const ntx_real *share, int warming_up, int rows, int n, double eps) {
+    for (int i = 0; i < n; i++) {
+        double squares = 0;
+        for (int row = 0; row < rows; row++)
+            squares += share[row] * x[row * n + i] * x[row * n + i];
+        q[i] = (ntx_real)squares;
+
+        const ntx_real r = (ntx_real)(1 / sqrt((warming_up ? q[i] : psi[i]) + eps));
+        for (int row = 0; row < rows; row++) y[row * n + i] = x[row * n + i] * r;
+    }
+}
+
+/* By design this is not the gradient, so finite differences disagree with it. As in the authors'
+   code, a running nu stands in for BatchNorm's mean(dy y):
+
+       u = dy - 0.1 nu y,   dx = u / sqrt(q + eps),   nu <- nu + mean(u y) */
+static void ntx__powernorm_backward(ntx_real *dx, ntx_real *nu, const ntx_real *dy,
+                                    const ntx_real *y, const ntx_real *q, const ntx_real *share,
+                                    int rows, int n, double eps) {
+    for (int i = 0; i < n; i++) {
+        const double r = 1 / sqrt(q[i] + eps);
+        double mean_uy = 0;
+        for (int row = 0; row < rows; row++) {
+            if (share[row] == 0) continue;
+            const int at = row * n + i;
+            const double u = dy[at] - 0.1 * nu[i] * y[at];
+            dx[at] += (ntx_real)(r * u);
+            mean_uy += share[row] * u * y[at];
+        }
+        nu[i] += (ntx_real)mean_uy;
+    }
+}
+
+/* During the warm-up, psi also moves 1 / t of the way to q, which makes it their mean so far. */
+static void ntx__power_op_forward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx_view psi = c->in[1];
+    const ntx_view y = c->out;
+    const double eps = c->number[0];
+    const ntx_info info = ntx_about(ntx__model_of(c));
+    const int warming_up = c->training && info.step < info.config->warmup;
+    const ntx__columns s = ntx__columns_of(c);
+    ntx_real *q = s.variance;
+    ntx__powernorm(y.value, q, x.value, psi.value, s.share, warming_up, y.rows, y.cols, eps);
+
+    if (!ntx__is_learning(c)) return;
+    if (info.step + 1 < info.config->warmup) ntx__track(psi, 1 / (info.step + 1.0), 1, q);
+    ntx__track(psi, 0.1, 1, q);
+}
+
+/* The backward pass, given the columns' statistics, whose room it reuses for q and a copy of nu */
+static void ntx__power_backward_from(const ntx_call *c, ntx__columns s) {
+    const ntx_view x = c->in[0];
+    const ntx_view running_nu = c->in[2];
+    const ntx_view y = c->out;
+    const double eps = c->number[0];
+    ntx_real *q = s.variance;
+    ntx_real *nu = s.mean;
+    for (int i = 0; i < y.cols; i++) {
+        q[i] = s.variance[i] + s.mean[i] * s.mean[i];
+        nu[i] = running_nu.value[i];
+    }
+    ntx__powernorm_backward(x.grad, nu, y.grad, y.value, q, s.share, y.rows, y.cols, eps);
+    if (ntx__is_learning(c)) ntx__track(running_nu, 1, 1, nu);
+}
+
+static void ntx__power_op_backward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx__columns s = ntx__columns_of(c);
+    ntx__batch_statistics(s.mean, s.variance, x.value, s.share, x.rows, x.cols);
+    ntx__power_backward_from(c, s);
+}
+
+static const ntx_op ntx__power_op = {"power", ntx__power_op_forward, ntx__power_op_backward, 1};
+
+/* A tensor that is not as wide as the stream is taken as one head. */
+static ntx_tensor ntx__record_power(ntx_block *b, ntx_tensor x) {
+    const int cols = ntx_cols(x);
+    const int size = cols == b->width ? cols / b->config->heads : cols;
+    ntx_args by_head = {{ntx_reshape(x, size), ntx__ones(b->ntx__model, size)}, {b->config->eps}};
+    by_head.saved = 1;
+    by_head.by_tokens = 1;
+    ntx_tensor scaled = ntx_reshape(ntx_apply(&ntx__rms_op, by_head), cols);
+
+    ntx_tensor psi = ntx__running_statistic(b, "psi", cols, 1);
+    ntx_tensor nu = ntx__running_statistic(b, "nu", cols, 0);
+    const ntx_args args = {{scaled, psi, nu}};
+    return ntx__column_norm(&ntx__power_op, b, args);
+}
+
+/* ---- The table, which continues ntx__norms ---- */
+
+static const ntx_normalizer ntx__other_norms[] = {
+    {"prms", ntx__record_prms, 0, "rms, from the first ceil(n p) entries",
+     "Zhang and Sennrich 2019"},
+    {"l2", ntx__record_l2, 0, "g * x / |x|", "Zhang and Sennrich 2019"},
+    {"scale", ntx__record_scalenorm, 0, "g x / |x|, g from sqrt(n)", "Nguyen and Salazar 2019"},
+    {"dyt", ntx__record_dyt, 1, "g * tanh(a x)", "Zhu et al. 2025", ntx__slope_settings},
+    {"derf", ntx__record_derf, 1, "g * erf(a x + s)", "Chen et al. 2025", ntx__slope_settings},
+    {"batch", ntx__record_batch, 0, "layer, by channel over batch and time",
+     "Ioffe and Szegedy 2015"},
+    {"power", ntx__record_power, 0, "rms, by channel over earlier batches", "Shen et al. 2020"},
+};
+
+/* ==== [other-layers] =============================================================================
+   Plain loops, as in [layers]. [ops] joins them to the tape. */
+
+/* ---- The activations that Narang et al. compare with swish ---- */
+
+/* ReLU:  max(0, x) */
+static void ntx__relu(ntx_real *y, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) y[i] = x[i] < 0 ? 0 : x[i];
+}
+
+static void ntx__relu_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) dx[i] += x[i] > 0 ? dy[i] : 0;
+}
+
+/* The sigmoid:  s = 1 / (1 + e^-x),   s' = s (1 - s) */
+static void ntx__sigmoid(ntx_real *y, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) y[i] = (ntx_real)(1 / (1 + exp(-x[i])));
+}
+
+static void ntx__sigmoid_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) {
+        const double s = 1 / (1 + exp(-x[i]));
+        dx[i] += (ntx_real)(s * (1 - s)) * dy[i];
+    }
+}
+
+/* GELU, in its tanh form:  x (1 + tanh(u / 2)) / 2,   u = sqrt(8 / pi) (x + 0.044715 x^3)
+   That is x s(u), whose slope is s + x s (1 - s) u'. */
+static void ntx__gelu(ntx_real *y, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) {
+        const double u = 1.5957691216057308 * x[i] * (1 + 0.044715 * x[i] * x[i]);
+        y[i] = (ntx_real)(x[i] / (1 + exp(-u)));
+    }
+}
+
+static void ntx__gelu_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) {
+        const double u = 1.5957691216057308 * x[i] * (1 + 0.044715 * x[i] * x[i]);
+        const double u_slope = 1.5957691216057308 * (1 + 3 * 0.044715 * x[i] * x[i]);
+        const double s = 1 / (1 + exp(-u));
+        dx[i] += (ntx_real)(s + x[i] * s * (1 - s) * u_slope) * dy[i];
+    }
+}
+
+/* ELU:  x above 0, and e^x - 1 below */
+static void ntx__elu(ntx_real *y, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) y[i] = x[i] > 0 ? x[i] : (ntx_real)expm1(x[i]);
+}
+
+static void ntx__elu_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) dx[i] += (ntx_real)(x[i] > 0 ? 1 : exp(x[i])) * dy[i];
+}
+
+/* SELU:  ELU with a factor on each side, chosen so that mean 0 and variance 1 are kept */
+static void ntx__selu(ntx_real *y, const ntx_real *x, int n) {
+    const double above = 1.0507009873554805;
+    const double below = 1.7580993408473766;
+    for (int i = 0; i < n; i++) y[i] = (ntx_real)(x[i] > 0 ? above * x[i] : below * expm1(x[i]));
+}
+
+static void ntx__selu_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
+    const double above = 1.0507009873554805;
+    const double below = 1.7580993408473766;
+    for (int i = 0; i < n; i++) dx[i] += (ntx_real)(x[i] > 0 ? above : below * exp(x[i])) * dy[i];
+}
+
+/* Softplus:  ln(1 + e^x),   written so that it cannot overflow. Its slope is s(x). */
+static void ntx__softplus(ntx_real *y, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) y[i] = (ntx_real)(fmax(0, x[i]) + log1p(exp(-fabs(x[i]))));
+}
+
+static void ntx__softplus_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) dx[i] += (ntx_real)(dy[i] / (1 + exp(-x[i])));
+}
+
+/* ---- Further functions for ntx_activate ---- */
+
+/* tanh, whose slope is 1 - tanh^2 */
+static void ntx__tanh(ntx_real *y, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) y[i] = (ntx_real)tanh(x[i]);
+}
+
+static void ntx__tanh_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) {
+        const double t = tanh(x[i]);
+        dx[i] += (ntx_real)(1 - t * t) * dy[i];
+    }
+}
+
+/* erf, whose slope is 2 e^(-x^2) / sqrt(pi) */
+static void ntx__erf(ntx_real *y, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) y[i] = (ntx_real)erf(x[i]);
+}
+
+static void ntx__erf_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) dx[i] += (ntx_real)(1.1283791670955126 * exp(-x[i] * x[i])) * dy[i];
+}
+
+/* e^x, which is its own slope */
+static void ntx__exp(ntx_real *y, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) y[i] = (ntx_real)exp(x[i]);
+}
+
+static void ntx__exp_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) dx[i] += (ntx_real)exp(x[i]) * dy[i];
+}
+
+/* 1 / x, whose slope is -1 / x^2 */
+static void ntx__reciprocal(ntx_real *y, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) y[i] = 1 / x[i];
+}
+
+static void ntx__reciprocal_backward(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n) {
+    for (int i = 0; i < n; i++) dx[i] -= dy[i] / x[i] / x[i];
+}
+
+/* ---- Positions ---- */
+
+/* Vaswani et al. 2017 add waves to the embedding, at RoPE's angles: sines in the even channels, and
+   cosines in the odd. */
+static double ntx__sinusoid(int position, int channel, int width) {
+    const double angle = ntx__angle(position, channel / 2, width);
+    return channel % 2 ? cos(angle) : sin(angle);
+}
+
+/* T5 (Raffel et al. 2020) adds a learned number to each score: one for each head and each of 32
+   buckets of distance. `ahead` is the key's position less the query's. Half of the buckets hold one
+   distance each, and the rest widen up to 128. Attention that looks both ways has 16 buckets on
+   each side. */
+static int ntx__t5_bucket(int ahead, int both_ways) {
+    if (ahead > 0 && !both_ways) return 0;
+    const int first = ahead > 0 ? 16 : 0;
+    const int exact = both_ways ? 8 : 16;
+    const int distance = ahead > 0 ? ahead : -ahead;
+    if (distance < exact) return first + distance;
+    const double share = log((double)distance / exact) / log(128.0 / exact);
+    return first + exact + (int)fmin(exact - 1, exact * share + 1e-9);
+}
+
+/* ---- Attention with a cap, a bias or dropout ---- */
+
+typedef struct ntx__adjustments {
+    ntx_real cap;         /* if above 0, s becomes cap tanh(s / cap), as in Gemma 2 */
+    const ntx_real *bias; /* [count], then added to s, as in T5; or NULL */
+    const ntx_real *keep; /* [count], dropout's factors on p: 0, or 1 / (1 - rate); or NULL */
+} ntx__adjustments;
+
+/* The score of key j, before any bias */
+static ntx_real ntx__capped_score(const ntx_real *q, const ntx__keys *a, ntx_real cap, int j) {
+    const ntx_real s = ntx__score(q, a, j);
+    return cap > 0 ? cap * (ntx_real)tanh(s / cap) : s;
+}
+
+static void ntx__adjusted_scores(ntx_real *s, const ntx_real *q, const ntx__keys *a,
+                                 ntx__adjustments with) {
+    for (int j = 0; j < a->count; j++) {
+        s[j] = ntx__capped_score(q, a, with.cap, j);
+        if (with.bias) s[j] += with.bias[j];
+    }
+}
+
+/* ntx__attend with those */
+static void ntx__adjusted_attend(ntx_real *y, ntx_real *p, const ntx_real *q, const ntx__keys *a,
+                                 ntx__adjustments with) {
+    ntx__adjusted_scores(p, q, a, with);
+    ntx__softmax(p, p, a->count);
+
+    for (int i = 0; i < a->value_size; i++) y[i] = 0;
+    for (int j = 0; j < a->count; j++) {
+        const ntx_real weight = with.keep ? with.keep[j] * p[j] : p[j];
+        for (int i = 0; i < a->value_size; i++) y[i] += weight * a->V[j * a->value_stride + i];
+    }
+}
+
+/* As in ntx__attend_backward, but dropout's factors multiply p in dV, and dp. A cap multiplies ds
+   by its slope, 1 - tanh^2, on the way to dq and dK. Afterwards ds is the gradient of the bias. */
+static void ntx__adjusted_attend_backward(ntx_real *dq, ntx_real *dK, ntx_real *dV, ntx_real *p,
+                                          ntx_real *dp, ntx_real *ds, const ntx_real *dy,
+                                          const ntx_real *q, const ntx__keys *a,
+                                          ntx__adjustments with) {
+    ntx__adjusted_scores(p, q, a, with);
+    ntx__softmax(p, p, a->count);
+
+    for (int j = 0; j < a->count; j++) {
+        const ntx_real keep = with.keep ? with.keep[j] : 1;
+        ntx_real v_dot_dy = 0;
+        for (int i = 0; i < a->value_size; i++) {
+            dV[j * a->value_stride + i] += keep * p[j] * dy[i];
+            v_dot_dy += a->V[j * a->value_stride + i] * dy[i];
+        }
+        dp[j] = keep * v_dot_dy;
+    }
+
+    for (int j = 0; j < a->count; j++) ds[j] = 0;
+    ntx__softmax_backward(ds, dp, p, a->count);
+
+    for (int j = 0; j < a->count; j++) {
+        const ntx_real t = with.cap > 0 ? ntx__capped_score(q, a, with.cap, j) / with.cap : 0;
+        const ntx_real d = a->scale * (1 - t * t) * ds[j];
+        for (int i = 0; i < a->key_size; i++) {
+            dq[i] += d * a->K[j * a->key_stride + i];
+            dK[j * a->key_stride + i] += d * q[i];
+        }
+    }
+}
+
+/* ---- SLERP ---- */
+
+/* The angle w between unit vectors. Its cosine is held away from +-1, where sin w is 0. */
+static double ntx__angle_between(const ntx_real *a, const ntx_real *b, int n) {
+    double cosine = 0;
+    for (int i = 0; i < n; i++) cosine += a[i] * b[i];
+    return acos(fmax(-1 + 1e-6, fmin(1 - 1e-6, cosine)));
+}
+
+/* SLERP (nGPT eq. 6) follows the arc from a to b, where LERP takes the chord:
+
+       y = (sin((1 - t) w) * a + sin(t w) * b) / sin w */
+static void ntx__slerp(ntx_real *y, const ntx_real *a, const ntx_real *b, const ntx_real *t,
+                       int n) {
+    const double w = ntx__angle_between(a, b, n);
+    const double sine = sin(w);
+    for (int i = 0; i < n; i++)
+        y[i] = (ntx_real)((sin(w - t[i] * w) * a[i] + sin(t[i] * w) * b[i]) / sine);
+}
+
+/* With p = cos((1 - t) w) a and q = cos(t w) b:
+
+       dy/dt = w (q - p) / sin w          dy/dw = ((1 - t) p + t q - y cos w) / sin w
+
+   and w reaches a and b through its slope by a . b, -1 / sin w, unless that cosine was held. */
+static void ntx__slerp_backward(ntx_real *da, ntx_real *db, ntx_real *dt, const ntx_real *dy,
+                                const ntx_real *y, const ntx_real *a, const ntx_real *b,
+                                const ntx_real *t, int n) {
+    const double w = ntx__angle_between(a, b, n);
+    const double sine = sin(w);
+    const double cosine = cos(w);
+    double dw = 0;
+    for (int i = 0; i < n; i++) {
+        const double d = dy[i] / sine;
+        const double p = cos(w - t[i] * w) * a[i];
+        const double q = cos(t[i] * w) * b[i];
+        da[i] += (ntx_real)(d * sin(w - t[i] * w));
+        db[i] += (ntx_real)(d * sin(t[i] * w));
+        dt[i] += (ntx_real)(d * w * (q - p));
+        dw += d * ((1 - t[i]) * p + t[i] * q - y[i] * cosine);
+    }
+    if (fabs(cosine) > 1 - 1.001e-6) return;
+    for (int i = 0; i < n; i++) {
+        da[i] -= (ntx_real)(dw / sine) * b[i];
+        db[i] -= (ntx_real)(dw / sine) * a[i];
+    }
+}
+
+/* ---- Label smoothing ---- */
+
+/* Label smoothing (Szegedy et al. 2016) moves a share e of the target to all n tokens alike. The
+   cross-entropy of that target is (1 - e) (ln(sum(e^z)) - z_target) + e (ln(sum(e^z)) - mean(z)),
+   which is the usual loss plus
+
+       e (z_target - mean(z)) */
+static ntx_real ntx__smoothing(const ntx_real *z, int target, ntx_real e, int n) {
+    double sum = 0;
+    for (int j = 0; j < n; j++) sum += z[j];
+    return e * (z[target] - (ntx_real)(sum / n));
+}
+
+static void ntx__smoothing_backward(ntx_real *dz, int target, ntx_real e, ntx_real share, int n) {
+    for (int j = 0; j < n; j++) dz[j] -= share * e / (ntx_real)n;
+    dz[target] += share * e;
+}
+
+/* ==== [other-optimizers] =========================================================================
+   Plain loops, as in [optimizers], where g is the gradient. [catalog] gives them their names. */
+
+/* ---- Adafactor ---- */
+
 /* Adafactor (Shazeer and Stern 2018) is Narang et al.'s optimizer. For W, [rows, cols], it stores
    only running means of g^2: R for each row and C for each column. Step t moves them a fraction
    t^-0.8 of the way to the new values. From these it rebuilds Adam's v, and overwrites g with
@@ -1782,17 +2821,7 @@ static void ntx__adafactor_step(ntx_real *w, const ntx_real *u, int n, int t, do
     for (int i = 0; i < n; i++) w[i] = (ntx_real)((1 - lr * weight_decay) * w[i] - rate * u[i]);
 }
 
-/* ---- None of the four papers uses the rest. You can skip to [transformer]. ---- */
-
-/* bfloat16 is the upper half of a float: 8 bits of precision. This rounds to the nearest such
-   number, and ties to even. */
-static void ntx__round_to_bf16(ntx_real *w, int n) {
-    for (int i = 0; i < n; i++) {
-        int exponent = 0;
-        const double fraction = frexp(w[i], &exponent);
-        w[i] = (ntx_real)ldexp(nearbyint(256 * fraction), exponent - 8);
-    }
-}
+/* ---- Muon ---- */
 
 /* ntx__linear, or a faster function that computes the same */
 typedef void ntx__linear_function(ntx_real *y, const ntx_real *x, const ntx_real *W, int rows,
@@ -1853,103 +2882,25 @@ static void ntx__muon(ntx_real *W, ntx_real *m, ntx_real *g, ntx_real *work, int
     for (int i = 0; i < n; i++) W[i] = (ntx_real)((1 - lr * weight_decay) * W[i] - rate * u[i]);
 }
 
-/* ==== [transformer] ==============================================================================
-   The model from tokens to logits.
+/* ---- Weights in bfloat16 ---- */
 
-   The functions that return an ntx_tensor compute nothing. They run once, when a model is created,
-   and each call such as ntx_add(x, y) records one op on a tape and returns a handle to its result,
-   which has a row for each token. The forward pass replays the tape, running the loops above on
-   each row. The backward pass replays it in reverse with their backward loops. So nothing below has
-   a backward pass of its own. These are the calls, which [api] describes in full:
-
-       ntx_norm(b, name, x)          N(x): the configured norm of [norms], with a gain of that name
-       ntx_unit(x)                   U(x): ntx__unit
-       ntx_product(x, W)             ntx__linear
-       ntx_lookup(E, sequence)       ntx__embedding; ntx_by_position takes a position's row instead
-       ntx_attend(b, a)              ntx__attend for each head and query, on a.q, a.k and a.v
-       ntx_add(x, y), ntx_mul(x, y)  entry by entry. A single row is broadcast to all tokens,
-                                     and a narrower tensor over groups of columns, such as heads.
-       ntx_scale(x, c)               x times a constant
-       ntx_dropout(b, x)             x times random factors, in training, if dropout is set
-       ntx_activate, ntx_abs, ntx_lerp, ntx_slerp, ntx_softmax, ntx_rope     the loops so named
-       ntx_reshape(x, n)             the same numbers in rows of n, such as one row for each head
-       ntx_slice, ntx_concat, ntx_repeat, ntx_sum     take, join, copy or add up runs of columns
-       ntx_matrix(b, name, out, in)  a learned matrix, drawn from a normal distribution
-       ntx_vector(b, name, n, init)  a learned vector, all of whose entries start at init
-       ntx_constant(b, name, ...)    a table that is not learned
-       ntx_by_distance(b, table)     for each distance, the table's row for its ntx__t5_bucket
-       ntx_watch(b, name, x)         x itself, which can then be inspected by that name
-
-   The block b says where in the model we are: the settings, the layer, and the scope that begins
-   each parameter's name. Asking for a name again gives the same parameter.
-
-   Where the norms go is left to a placement, such as Pre-LN. The Transformer knows none by name. It
-   calls the placement's `residual` function for each sublayer, and reads from its `norm_at` flags
-   whether the embedding and the last state get a norm. A placement may also change a tensor at
-   each site inside a branch (NTX_AT_Q and so on), and hand a tensor of its own from one sublayer to
-   the next in b->carry, or several as streams. */
-
-/* Bookkeeping, which changes no number. ntx__enter and ntx__leave mark a stretch of the tape, and
-   ntx__note_branch its F(x), so that they can be inspected. ntx__mistake fails the creation. */
-static void ntx__enter(ntx_block *b, const char *name, ntx_tensor stream);
-static ntx_tensor ntx__leave(ntx_block *b, ntx_tensor stream);
-static ntx_tensor ntx__note_branch(ntx_block *b, ntx_tensor y);
-static ntx_tensor ntx__mistake(ntx_model *m, const char *format, ...);
-
-/* A learned vector that starts as the lengths of W's rows */
-static ntx_tensor ntx__row_lengths(ntx_block *b, const char *name, ntx_tensor W);
-
-static int ntx__is(const char *a, const char *b) {
-    return strcmp(a, b) == 0;
-}
-
-static ntx_tensor ntx__transformer(ntx_block *b) {
-    ntx_tensor x = ntx_embed(b, NTX_TOKENS);
-    x = ntx_layers(b, x);
-    x = ntx_final(b, x);
-    return ntx_head(b, x);
-}
-
-/* Each layer is two sublayers. Another architecture may bring its own branches. */
-ntx_tensor ntx_layers(ntx_block *b, ntx_tensor x) {
-    const ntx_arch *arch = ntx_find_arch(b->config->catalog, b->config->arch);
-    for (b->layer = 0; b->layer < b->config->layers; b->layer++) {
-        x = ntx_sublayer(b, "attn", x, arch->attention ? arch->attention : ntx_self_attention);
-        x = ntx_sublayer(b, "mlp", x, arch->mlp ? arch->mlp : ntx_mlp);
+/* bfloat16 is the upper half of a float: 8 bits of precision. This rounds to the nearest such
+   number, and ties to even. */
+static void ntx__round_to_bf16(ntx_real *w, int n) {
+    for (int i = 0; i < n; i++) {
+        int exponent = 0;
+        const double fraction = frexp(w[i], &exponent);
+        w[i] = (ntx_real)ldexp(nearbyint(256 * fraction), exponent - 8);
     }
-    return x;
 }
 
-/* A sublayer is the placement's `residual`, in which ntx_branch stands for f. Under `share`, every
-   layer asks for the names of layer 0, and so gets its parameters. */
-ntx_tensor ntx_sublayer(ntx_block *b, const char *name, ntx_tensor x, ntx_function *f) {
-    char place[128];
-    char scope[128];
-    snprintf(place, sizeof place, "blocks.%d.%s", b->layer, name);
-    snprintf(scope, sizeof scope, "blocks.%d.%s", b->config->share ? 0 : b->layer, name);
-    ntx_block inner = ntx_scope(b, scope);
-    inner.is_mlp = ntx__is(name, "mlp");
-    inner.ntx__branch = f;
+/* ==== [variations] ===============================================================================
+   What the settings can change in the Transformer. [transformer] calls each of these. */
 
-    ntx__enter(b, place, x);
-    x = b->placement->residual(&inner, x);
-    b->carry = inner.carry;
-    b->ntx__streams = inner.ntx__streams;
-    return ntx__leave(b, x);
-}
-
-/* F(x) */
-ntx_tensor ntx_branch(ntx_block *b, ntx_tensor x) {
-    if (!b->ntx__branch || !x)
-        return ntx__mistake(b->ntx__model, "ntx_branch needs a sublayer and a tensor");
-    return ntx__note_branch(b, ntx_dropout(b, b->ntx__branch(b, x)));
-}
-
-/* At each site a placement may change the tensor, as nGPT does. Most leave it alone. */
-static ntx_tensor ntx__site(ntx_block *b, int site, ntx_tensor x) {
-    if (b->placement->site) x = b->placement->site(b, site, x);
-    return x ? x : ntx__mistake(b->ntx__model, "the tensor at site %d is NULL", site);
-}
+/* From Part III: a learned vector that starts as the lengths of W's rows, and a way to say what a
+   gain acts as when it is stored as 0 */
+static ntx_tensor ntx__row_lengths(ntx_block *b, const char *name, ntx_tensor W);
+static void ntx__set_centre(ntx_tensor gain, double centre);
 
 /* ---- The embedding ---- */
 
@@ -1962,17 +2913,11 @@ ntx_tensor ntx_embedding_table(ntx_block *b, const char *name) {
     return ntx_product(thin, ntx_matrix(&inner, "project", b->width, c->embed_rank));
 }
 
-static ntx_tensor ntx__embedding_table(ntx_block *b) {
-    return b->table ? b->table : ntx_embedding_table(b, "/embed");
-}
-
-ntx_tensor ntx_embed(ntx_block *b, int sequence) {
+/* Positions that are added to the embedding, its scale, and dropout */
+static ntx_tensor ntx__vary_embedding(ntx_block *b, ntx_tensor x) {
     const ntx_config *c = b->config;
     const int norm_at = b->placement->norm_at;
     const int sinusoidal = ntx__is(c->pos, "sinusoidal");
-    ntx__enter(b, "embed", NULL);
-
-    ntx_tensor x = ntx_lookup(ntx__embedding_table(b), sequence);
     if (ntx__is(c->pos, "learned"))
         x = ntx_add(x, ntx_by_position(ntx_matrix(b, "pos", c->context, c->width), x));
 
@@ -1986,14 +2931,10 @@ ntx_tensor ntx_embed(ntx_block *b, int sequence) {
         x = ntx_add(x, ntx_by_position(waves, x));
     }
 
-    if (!(norm_at & NTX_ON_SPHERE)) x = ntx_dropout(b, x); /* nGPT's must keep its length */
-    if (norm_at & NTX_EMBEDDING) x = ntx_norm(b, "embed.norm", x);
-    b->ntx__streams = NULL;
-    b->carry = ntx__site(b, NTX_AT_EMBEDDING, x);
-    return ntx__leave(b, b->carry);
+    return norm_at & NTX_ON_SPHERE ? x : ntx_dropout(b, x); /* nGPT's must keep its length */
 }
 
-/* ---- Linear layers ---- */
+/* ---- Weights and gains ---- */
 
 /* A matrix. Under WeightNorm (Salimans and Kingma 2016), each row is a learned length times U of a
    learned direction. */
@@ -2005,20 +2946,14 @@ ntx_tensor ntx_weight(ntx_block *b, const char *name, int rows, int cols) {
     return ntx_mul(ntx_unit(W), ntx_reshape(lengths, 1));
 }
 
-/* x W^T, with `size` outputs, and a bias if the settings ask for one */
-ntx_tensor ntx_linear(ntx_block *b, const char *name, ntx_tensor x, int size) {
-    if (b->linear) return b->linear(b, name, x, size);
-    ntx_tensor y = ntx_product(x, ntx_weight(b, name, size, ntx_cols(x)));
-    if (!b->config->bias) return y;
-    ntx_block inner = ntx_scope(b, name);
-    return ntx_add(y, ntx_vector(&inner, "bias", size, 0));
+/* As in Gemma, the gain is 1 + w for a learned w from 0, so that a weight decay pulls it to 1. */
+static ntx_tensor ntx__zero_centred_gain(ntx_block *b, int size) {
+    ntx_tensor w = ntx_vector(b, "gain", size, 0);
+    ntx__set_centre(w, 1);
+    return ntx_watch(b, "gain", ntx_add(w, ntx__ones(b->ntx__model, size)));
 }
 
-/* ---- The attention branch ---- */
-
-int ntx_head_size(const ntx_config *config) {
-    return config->head_size ? config->head_size : config->width / config->heads;
-}
+/* ---- Attention ---- */
 
 /* A norm on q or k: over each head (Gemma 3), or over all heads together (OLMo 2) */
 static ntx_tensor ntx__qk_norm(ntx_block *b, const char *name, ntx_tensor x) {
@@ -2029,31 +2964,6 @@ static ntx_tensor ntx__qk_norm(ntx_block *b, const char *name, ntx_tensor x) {
     return ntx_reshape(ntx_norm(b, name, heads), ntx_cols(x));
 }
 
-/* Makes q, k and v. In a decoder's cross-attention, k and v come from the encoder's `memory`, whose
-   positions do not compare with those of x. */
-ntx_attention ntx_project(ntx_block *b, ntx_tensor x) {
-    const ntx_config *c = b->config;
-    const int size = ntx_head_size(c);
-    const int kv_width = size * (c->kv_heads ? c->kv_heads : c->heads);
-    const int rotates = ntx__is(c->pos, "rope") && !b->memory;
-    ntx_tensor source = b->memory ? b->memory : x;
-
-    ntx_tensor q = ntx__qk_norm(b, "q_norm", ntx_linear(b, "q", x, size * c->heads));
-    q = ntx__site(b, NTX_AT_Q, q);
-    if (rotates) q = ntx_rope(b, q, size);
-    q = ntx__site(b, NTX_AT_ROTATED_Q, q);
-
-    ntx_tensor k = ntx__qk_norm(b, "k_norm", ntx_linear(b, "k", source, kv_width));
-    k = ntx__site(b, NTX_AT_K, k);
-    if (rotates) k = ntx_rope(b, k, size);
-    k = ntx__site(b, NTX_AT_ROTATED_K, k);
-
-    ntx_tensor v = ntx__site(b, NTX_AT_V, ntx_linear(b, "v", source, kv_width));
-
-    const ntx_attention a = {q, k, v, 1 / sqrt(size), NULL, ntx_position_bias(b)};
-    return a;
-}
-
 /* One table serves all layers of a stack. An encoder's positions do not compare with a decoder's,
    so cross-attention has none. */
 ntx_tensor ntx_position_bias(ntx_block *b) {
@@ -2062,16 +2972,7 @@ ntx_tensor ntx_position_bias(ntx_block *b) {
     return ntx_by_distance(b, ntx_matrix(b, name, 32, b->config->heads));
 }
 
-/* The output projection, from the heads side by side back to the stream */
-ntx_tensor ntx_join(ntx_block *b, ntx_tensor heads) {
-    return ntx_linear(b, "o", ntx__site(b, NTX_AT_HEADS, heads), b->width);
-}
-
-ntx_tensor ntx_self_attention(ntx_block *b, ntx_tensor x) {
-    return ntx_join(b, ntx_attend(b, ntx_project(b, x)));
-}
-
-/* ---- The MLP branch ---- */
+/* ---- The MLP ---- */
 
 /* The choices for `act`, which are those that Narang et al. compare */
 static const struct ntx__act {
@@ -2102,161 +3003,35 @@ static const struct ntx__act *ntx__act_named(const char *name) {
     return act;
 }
 
-/* down(f(up x)),  or with a gated activation  down(f(gate x) * up x)
+/* f(up x),  or with a gated activation  f(gate x) * up x
    In both, the site NTX_AT_GATE is what goes into f. */
-ntx_tensor ntx_mlp(ntx_block *b, ntx_tensor x) {
+static ntx_tensor ntx__other_hidden_layer(ntx_block *b, ntx_tensor x) {
     const struct ntx__act *act = ntx__act_named(b->config->act);
-    const int ff = b->config->ff;
-    ntx_tensor hidden;
-    if (act->gated) {
-        ntx_tensor up = ntx__site(b, NTX_AT_UP, ntx_linear(b, "up", x, ff));
-        ntx_tensor gate = ntx__site(b, NTX_AT_GATE, ntx_linear(b, "gate", x, ff));
-        hidden = ntx_mul(act->f ? ntx_activate(gate, act->f) : gate, up);
-    } else {
-        hidden = ntx_activate(ntx__site(b, NTX_AT_GATE, ntx_linear(b, "up", x, ff)), act->f);
-    }
-    return ntx_linear(b, "down", ntx__site(b, NTX_AT_HIDDEN, hidden), b->width);
+    ntx_tensor up = ntx_linear(b, "up", x, b->config->ff);
+    if (!act->gated) return ntx_activate(ntx__site(b, NTX_AT_GATE, up), act->f);
+
+    up = ntx__site(b, NTX_AT_UP, up);
+    ntx_tensor gate = ntx__site(b, NTX_AT_GATE, ntx_linear(b, "gate", x, b->config->ff));
+    return ntx_mul(act->f ? ntx_activate(gate, act->f) : gate, up);
 }
 
-/* ---- The end ---- */
+/* ---- The head ---- */
 
-ntx_tensor ntx_final(ntx_block *b, ntx_tensor x) {
-    ntx__enter(b, "final", x);
-    x = ntx__site(b, NTX_AT_FINAL, x);
-    if (b->placement->norm_at & NTX_FINAL) x = ntx_norm(b, "final", x);
-    return ntx__leave(b, x);
+/* Gemma 2's soft cap:  z <- cap tanh(z / cap) */
+static ntx_tensor ntx__cap_logits(ntx_block *b, ntx_tensor x) {
+    const double cap = b->config->logit_cap;
+    if (cap == 0) return x;
+    return ntx_scale(ntx_activate(ntx_scale(x, 1 / cap), "tanh"), cap);
 }
 
-/* The logits, [tokens, vocab], which go to ntx__cross_entropy */
-ntx_tensor ntx_head(ntx_block *b, ntx_tensor x) {
-    const ntx_config *c = b->config;
-    ntx_tensor W = c->tie ? ntx__embedding_table(b) : ntx_matrix(b, "head", c->vocab, ntx_cols(x));
-    ntx_tensor z = ntx__site(b, NTX_AT_LOGITS, ntx_product(x, W));
-    if (c->logit_cap == 0) return z;
-    return ntx_scale(ntx_activate(ntx_scale(z, 1 / c->logit_cap), "tanh"), c->logit_cap);
-}
+/* ==== [other-placements] =========================================================================
+   Like Part I's, they use the public API alone. The table at the end of the section ties each to
+   its hooks and its default learning rate. A parameter that is "from 0" starts at 0.
 
-/* ==== [placements] ===============================================================================
-   A placement says how one sublayer changes the stream. All of them use the public API alone, so
-   you can copy one and change it. The table at the end of the section ties each to its hooks and
-   its default learning rate.
+   A placement may hand a tensor of its own from one sublayer to the next in b->carry, or several
+   with ntx_set_stream. */
 
-   Hooks tell parameters apart by their role. A matrix's is the last part of its name, such as q, k,
-   v, o, up, gate, down, embed, pos or head. A vector's role is the empty string. A parameter that
-   is "from 0" starts at 0. */
-
-/* Post-LN (Vaswani et al. 2017):  x <- N(x + F(x))
-   The stream keeps its size, but the gradient passes through every norm on its way down. */
-static ntx_tensor ntx__post(ntx_block *b, ntx_tensor x) {
-    ntx_tensor update = ntx_branch(b, x);
-    return ntx_norm(b, "sum", ntx_add(x, update));
-}
-
-/* Pre-LN (Xiong et al. 2020):  x <- x + F(N(x))
-   The gradient has a clear path, but nothing bounds what F adds, so the stream can grow. */
-static ntx_tensor ntx__pre(ntx_block *b, ntx_tensor x) {
-    ntx_tensor update = ntx_branch(b, ntx_norm(b, "in", x));
-    return ntx_add(x, update);
-}
-
-/* Peri-LN (Kim et al. 2025):  x <- x + N(F(N(x)))
-   The second norm fixes the size of each update, whatever the weights do. `peri` also normalizes
-   the embedding; `sandwich`, the form in Gemma 2 and 3, does not. */
-static ntx_tensor ntx__peri(ntx_block *b, ntx_tensor x) {
-    ntx_tensor update = ntx_branch(b, ntx_norm(b, "in", x));
-    return ntx_add(x, ntx_norm(b, "out", update));
-}
-
-/* ---- nGPT (Loshchilov et al. 2024) ----
-   Every state has length 1, as has each row or column of a matrix that meets it, and there is no
-   other norm. The state starts on the sphere because the embedding's rows are kept there. It trains
-   with no weight decay and no warm-up. */
-
-/* One of its learned scales (section 2.5): a vector as wide as `like`, used as
-
-       parameter * init / start
-
-   The parameter begins at `start`, so the scale begins at `init`. Adam's steps have the same size
-   whatever the gradient's, so the scale learns init / start times as fast as a plain parameter. For
-   alpha at d = 128, that is 0.05 / (1 / sqrt(128)) = 0.57. The settings `s` hold init, and serve
-   the paper's ablations: s.form makes the scale one number or fixes it, and s.scale is another
-   start. */
-static ntx_tensor ntx__ngpt_scale(ntx_block *b, const char *name, ntx_tensor like, ntx_scaling s,
-                                  double start) {
-    ntx_tensor one = ntx_constant(b, "/one", 1, 1, NULL);
-    if (strcmp(s.form, "fixed") == 0) return ntx_scale(one, s.init);
-    if (strcmp(s.form, "scalar") == 0) like = one;
-    return ntx_gain(b, name, like, s.init, s.scale > 0 ? s.scale : start);
-}
-
-/* Eq. 10-11:  h <- U(h + |alpha| * (U(F(h)) - h))
-   Each sublayer proposes a point on the unit sphere, and alpha, the eigen learning rates, which
-   start at 0.05, say how far h moves towards it. NVIDIA's code normalizes the incoming h once more;
-   the paper does not.
-
-   Backwards, the tape runs ntx__unit_backward, ntx__lerp_backward and ntx__unit_backward. With
-   a = |alpha|, f = F(h), t = U(f), m = h + a * (t - h) and the result y = U(m):
-
-       dm = (dy - (dy . y) y) / |m|          dh = (1 - a) * dm, and what F sends back
-       dt = a * dm                           da = (t - h) * dm
-       df = (dt - (dt . t) t) / |f| */
-static ntx_tensor ntx__ngpt(ntx_block *b, ntx_tensor h) {
-    ntx_tensor rates = ntx__ngpt_scale(b, "alpha", h, b->config->alpha, 1 / sqrt(b->width));
-    ntx_tensor alpha = ntx_watch(b, "alpha", ntx_abs(rates));
-    ntx_tensor target = ntx_unit(ntx_branch(b, h));
-    if (b->config->slerp) return ntx_unit(ntx_slerp(h, target, alpha));
-    return ntx_unit(ntx_lerp(h, target, alpha));
-}
-
-/* Eq. 15-16:  q <- U(q) * s_qk  in each head, and likewise k, with the same s_qk
-   Unit vectors have q . k of about 1 / sqrt(size), so nGPT multiplies the scores by sqrt(size),
-   where the Transformer divides. Attention here always divides, so we give q a factor of `size`.
-   Keys with fewer heads than the queries get a scale of their own. */
-static ntx_tensor ntx__ngpt_qk(ntx_block *b, ntx_tensor x, int is_query) {
-    const ntx_config *c = b->config;
-    const int size = ntx_head_size(c);
-    const int cols = ntx_cols(x);
-    const char *name = cols == size * c->heads ? "s_qk" : "s_k";
-    ntx_tensor s_qk = ntx__ngpt_scale(b, name, x, c->s_qk, 1 / sqrt(c->width));
-    if (!c->raw_qk) x = ntx_reshape(ntx_unit(ntx_reshape(x, size)), cols);
-    return ntx_mul(x, is_query ? ntx_scale(s_qk, size) : s_qk);
-}
-
-/* A unit row times the unit h is a cosine: at most 1, and typically 1 / sqrt(d). That is too small
-   for a softmax to be sharp or an activation to bend, so q, k, up, gate and the logits get scales,
-   which all start at 1. Only the gate needs sqrt(d) besides: U would undo a factor on up. */
-static ntx_tensor ntx__ngpt_site(ntx_block *b, int site, ntx_tensor x) {
-    const ntx_config *c = b->config;
-    const double root_d = sqrt(c->width);
-    switch (site) {
-    case NTX_AT_ROTATED_Q:
-    case NTX_AT_ROTATED_K:
-        return ntx__ngpt_qk(b, x, site == NTX_AT_ROTATED_Q);
-    case NTX_AT_UP: /* eq. 20:  up * s_u */
-        return ntx_mul(x, ntx__ngpt_scale(b, "s_u", x, c->s_uv, 1));
-    case NTX_AT_GATE: /* eq. 21:  gate * s_v sqrt(d) */
-        return ntx_mul(x, ntx_scale(ntx__ngpt_scale(b, "s_v", x, c->s_uv, 1), root_d));
-    case NTX_AT_LOGITS: /* eq. 3:  z * s_z */
-        return ntx_mul(x, ntx__ngpt_scale(b, "head.s_z", x, c->s_z, 1 / root_d));
-    default:
-        return x;
-    }
-}
-
-/* Section 2.6: at the start and after each step, every weight vector that lives in the stream's
-   space returns to length 1. Those are the columns of a matrix that writes to the stream
-   (ntx__unit_columns), and the rows of one that reads it or embeds a token (ntx__unit_rows). */
-static void ntx__ngpt_constrain(const ntx_param *p) {
-    const int is_matrix = p->role[0] != 0;
-    if (!is_matrix || ntx_has_role(p, "t5")) return;
-    const int by_columns = ntx_has_role(p, "o down");
-    ntx_normalize(p, by_columns); /* calls one of those two loops */
-}
-
-static double ntx__ngpt_init(const ntx_config *c, const ntx_param *p) {
-    (void)p;
-    return 1 / sqrt(c->width);
-}
+/* ---- The settings that nGPT refuses ---- */
 
 static const char *ntx__ngpt_refuse(const ntx_config *c) {
     if (c->bias) return "bias would move vectors off the unit sphere";
@@ -2317,9 +3092,7 @@ static const char *ntx__fixup_refuse(const ntx_config *c) {
     return c->weight_norm ? "its zero matrices have no direction for weight_norm to keep" : NULL;
 }
 
-/* ---- None of the four papers is about the remaining placements. You can skip to [training]. ----
-
-   First, the relatives of Post-LN. */
+/* ---- Relatives of Post-LN ---- */
 
 /* DeepNorm (Wang et al. 2022):  x <- N((2L)^1/4 x + F(x)) */
 static ntx_tensor ntx__deepnorm(ntx_block *b, ntx_tensor x) {
@@ -2378,7 +3151,10 @@ static ntx_tensor ntx__keel(ntx_block *b, ntx_tensor x) {
 
 /* ---- Relatives of Pre-LN and Peri-LN ---- */
 
-/* OLMo 2 (Team OLMo 2024):  x <- x + N(F(x)) */
+/* The sandwich (Ding et al. 2021), as in Gemma 2 and 3, is ntx__peri with no norm on the embedding,
+   so it is only a row of the table.
+
+   OLMo 2 (Team OLMo 2024):  x <- x + N(F(x)) */
 static ntx_tensor ntx__olmo2(ntx_block *b, ntx_tensor x) {
     return ntx_add(x, ntx_norm(b, "out", ntx_branch(b, x)));
 }
@@ -2732,19 +3508,14 @@ static void ntx__mhc_initialize(const ntx_config *c, const ntx_param *p) {
     (void)c;
 }
 
-/* Each entry has the name, the sublayer, the norms outside the sublayers and the defaults; then the
-   equation and the paper; then any hooks: site, init_std, constrain, refuse, settings, initialize.
-   examples/manual/placements.md describes the sweep behind the learning rates. */
+/* ---- The table, which continues ntx__placements ----
+   Each entry has the name, the sublayer, the norms outside the sublayers and the defaults; then the
+   equation and the paper; then any hooks: site, init_std, constrain, refuse, settings and
+   initialize. */
 /* clang-format off */
-static const ntx_placement ntx__placements[] = {
+static const ntx_placement ntx__other_placements[] = {
     {"none", ntx__none, NTX_NO_NORMS, "lr=0.004",
      "x + F(x)", "He et al. 2015"},
-    {"post", ntx__post, 0, "lr=0.004",
-     "N(x + F(x))", "Vaswani et al. 2017"},
-    {"pre", ntx__pre, NTX_FINAL, "lr=0.002",
-     "x + F(N(x))", "Xiong et al. 2020"},
-    {"peri", ntx__peri, NTX_EMBEDDING | NTX_FINAL, "lr=0.001",
-     "x + N(F(N(x))), and N on the embedding", "Kim et al. 2025"},
     {"sandwich", ntx__peri, NTX_FINAL, "lr=0.002",
      "x + N(F(N(x)))", "Ding et al. 2021"},
     {"olmo2", ntx__olmo2, NTX_FINAL, "lr=0.001 qk_norm=full",
@@ -2787,9 +3558,6 @@ static const ntx_placement ntx__placements[] = {
     {"fixup", ntx__fixup, NTX_NO_NORMS, "lr=0.008",
      "x + a F(x + s), F from 0", "Zhang et al. 2019; Narang et al. 2021",
      ntx__fixup_site, ntx__fixup_init, NULL, ntx__fixup_refuse},
-    {"ngpt", ntx__ngpt, NTX_NO_NORMS | NTX_ON_SPHERE, "lr=0.006 warmup=0 weight_decay=0",
-     "U(x + a * (U(F(x)) - x)), U(v) = v / |v|", "Loshchilov et al. 2024",
-     ntx__ngpt_site, ntx__ngpt_init, ntx__ngpt_constrain, ntx__ngpt_refuse},
     {"respost", ntx__respost, NTX_FINAL, "lr=0.016",
      "x + N(F(x)), the gain from 0", "Liu et al. 2021"},
     {"depth-sandwich", ntx__depth_sandwich, NTX_FINAL, "lr=0.002",
@@ -2820,61 +3588,11 @@ static const ntx_placement ntx__placements[] = {
 };
 /* clang-format on */
 
-/* ==== [training] =================================================================================
-   One step, as ntx_train takes it. */
-
-/* What the last batch counts for, if the step's first batch counts for 1 */
-static double ntx__batch_weight(const ntx_model *model);
-
-static int ntx__training_step(ntx_model *model, ntx_next_batch *next, void *user, ntx_stats *stats,
-                              ntx_error *err) {
-    const ntx_info info = ntx_about(model);
-    double batches = 0;
-
-    for (int round = 0; round < info.config->accumulate; round++) {
-        const ntx_batch batch = next(user, round);
-        ntx_stats part = {0};
-        if (!ntx_forward(model, &batch, 1, &part, err)) return 0; /* the tape, up to the loss */
-        if (!ntx_backward(model, err)) return 0; /* and back, adding to each parameter's gradient */
-
-        const double weight = ntx__batch_weight(model);
-        stats->loss += weight * part.loss;
-        stats->extra += weight * part.extra;
-        batches += weight;
-    }
-    if (batches > 0) {
-        stats->loss /= batches;
-        stats->extra /= batches;
-    }
-
-    /* info.lr is from ntx__warmup_cosine. ntx_update takes the gradients' mean over the rounds,
-       multiplies it by ntx__clip_factor, calls ntx__update_parameter for each parameter, and sets
-       the gradients to 0. */
-    return ntx_update(model, info.lr, stats, err);
-}
-
-/* The weight_decay that ntx__adamw gets for a parameter. Every matrix has the setting's, 0.1 by
-   default, the embeddings and the head included. Gains, biases and other vectors have none.
-   ntx_update starts from this; the `decays` setting can then replace it for parameters by name. */
-static double ntx__usual_decay(const ntx_config *c, const ntx_param *p) {
-    const int is_matrix = p->role[0] != 0;
-    return is_matrix ? c->weight_decay : 0;
-}
-
-/* `step` has this parameter's rate and decay, and its state, such as m and v. The default
-   optimizer's `update` only hands those to ntx__adamw, with p->value as w and p->grad as g. */
-static void ntx__update_parameter(const ntx_param *p, const ntx_step *step,
-                                  const ntx_optimizer *optimizer, const ntx_placement *placement) {
-    optimizer->update(p, step);
-    if (placement->constrain) placement->constrain(p); /* for nGPT, back onto the sphere */
-    if (step->config->bf16) ntx__round_to_bf16(p->value, p->rows * p->cols);
-}
-
 /* #################################################################################################
-   PART II: THE MACHINERY
+   PART III: THE MACHINERY
 
-   It records the model, plans its memory, and calls the loops of Part I in the right order. Each
-   section uses only [api] and the sections before it.
+   It records the model, plans its memory, and calls the loops of Parts I and II in the right order.
+   Each section uses only [api] and the sections before it.
    ############################################################################################## */
 
 /* ==== [support] =============================================================================== */
@@ -3175,9 +3893,6 @@ typedef struct ntx__team {
     int posted;    /* loops so far */
     int done;      /* times that a thread but the first has finished one */
     int crowded;   /* for the first thread's waits */
-
-    /* If set, it runs each loop in the threads' place, to see what more of them would gain. */
-    void (*stand_in)(const struct ntx__team *team);
 } ntx__team;
 
 static int ntx__threads_offered(int asked) {
@@ -3258,10 +3973,6 @@ static void ntx__each(ntx__team *team, int threads, int count, ntx__job *job, vo
     team->count = count;
     team->threads = ntx__min(threads, team->size);
     ntx__post_loop(team, job);
-    if (team->stand_in) {
-        team->stand_in(team);
-        return;
-    }
     ntx__do_share(team, 0);
     ntx__wait_for(&team->done, team->size - 1, &team->crowded);
 }
@@ -3325,27 +4036,6 @@ static ntx_grid ntx__window(ntx_grid g, int row, int col, int rows, int cols) {
     return g;
 }
 
-enum { NTX__CACHED = 160000 }; /* numbers that fill about half of a core's second-level cache */
-
-typedef struct ntx__wish {
-    ntx_grid rest; /* with whole rows */
-    int done;      /* columns of its first row that have been fetched */
-} ntx__wish;
-
-/* Memory that is wanted soon. The product's twin asks the processor for it while it multiplies. No
-   result depends on this. */
-typedef struct ntx__wanted {
-    ntx__wish pieces[12]; /* the last is fetched first */
-    int count;            /* of those */
-} ntx__wanted;
-
-static void ntx__want(ntx__wanted *w, ntx_grid g) {
-    if (w->count == NTX__COUNT(w->pieces) || g.rows < 1 || g.cols < 1) return;
-    w->pieces[w->count].rest = g.across == 1 ? g : ntx_transpose(g);
-    w->pieces[w->count].done = 0;
-    w->count++;
-}
-
 enum { NTX__SMALL_ROWS = 6, NTX__SMALL_COLS = 8, NTX__SMALL_DEPTH = 256 };
 
 /* One tile of c. `strip` is b, in rows of NTX__SMALL_COLS. Past a's last row it repeats that. */
@@ -3389,10 +4079,10 @@ static void ntx__portable_matmul(ntx_grid c, ntx_grid a, ntx_grid b, ntx_real sc
 }
 
 /* One row of a, as in sampling, cannot repay those copies. */
-static void ntx__plain_matmul(ntx_grid c, ntx_grid a, ntx_grid b, ntx_real scale, int add,
-                              ntx__wanted *wanted) {
-    (void)wanted;
-    (void)ntx__linear_backward; /* a definition that only tests/twins.c calls */
+static void ntx__plain_matmul(ntx_grid c, ntx_grid a, ntx_grid b, ntx_real scale, int add) {
+    (void)ntx__linear_backward; /* three definitions that the library itself does not call */
+    (void)ntx__forward;
+    (void)ntx__backward;
     const int contiguous = c.across == 1 && a.across == 1 && b.down == 1 && b.across == b.rows;
     if (c.rows == 1 && contiguous && scale == 1 && !add)
         ntx__linear(c.at, a.at, b.at, 1, a.cols, c.cols);
@@ -3400,25 +4090,13 @@ static void ntx__plain_matmul(ntx_grid c, ntx_grid a, ntx_grid b, ntx_real scale
 }
 
 /* ==== [kernels] ==================================================================================
-   The rest of Part II calls Part I's loops through one table, ntx__kernels(). Without NORMTX_SIMD
-   it holds those very loops, and with it their twins from Part III. */
+   The rest of Part III calls the plain loops through one table, ntx__kernels(). Without NORMTX_SIMD
+   it holds those very loops, and with it their twins from Part IV. */
 
-/* ---- Arithmetic that is too simple for Part I ---- */
-
-static void ntx__add(ntx_real *y, const ntx_real *a, const ntx_real *b, int n) {
-    for (int i = 0; i < n; i++) y[i] = a[i] + b[i];
-}
-
-static void ntx__scale(ntx_real *y, ntx_real a, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) y[i] = a * x[i];
-}
+/* ---- Arithmetic that Part I has no need of ---- */
 
 static void ntx__shift(ntx_real *y, ntx_real a, const ntx_real *x, int n) {
     for (int i = 0; i < n; i++) y[i] = a + x[i];
-}
-
-static void ntx__axpy(ntx_real *y, ntx_real a, const ntx_real *x, int n) {
-    for (int i = 0; i < n; i++) y[i] += a * x[i];
 }
 
 static ntx_real ntx__sum(const ntx_real *x, int n) {
@@ -3434,10 +4112,11 @@ static ntx_real ntx__dot(const ntx_real *a, const ntx_real *b, int n) {
 }
 
 /* The moments of a weight that gets no gradient fade into subnormal numbers, which are slow. */
-static void ntx__adamw_flushed(ntx_real *w, ntx_real *m, ntx_real *v, const ntx_real *g, int n,
-                               ntx__adam a) {
-    ntx__adamw(w, m, v, g, n, a);
-    for (int i = 0; i < n; i++) {
+static void ntx__flushed_adamw_update(const ntx_param *p, const ntx_step *step) {
+    ntx_real *m = step->state[0];
+    ntx_real *v = step->state[1];
+    ntx__adamw_update(p, step);
+    for (int i = 0; i < p->rows * p->cols; i++) {
         if (fabs(m[i]) < 1e-34) m[i] = 0;
         if (v[i] < 1e-34) v[i] = 0;
     }
@@ -3460,11 +4139,11 @@ enum {
     NTX__RECIPROCAL
 };
 
-static const struct ntx__curve {
+static const struct ntx__function {
     const char *name;
     void (*forward)(ntx_real *y, const ntx_real *x, int n);
     void (*backward)(ntx_real *dx, const ntx_real *dy, const ntx_real *x, int n);
-} ntx__curves[] = {
+} ntx__functions[] = {
     {"relu", ntx__relu, ntx__relu_backward},
     {"gelu", ntx__gelu, ntx__gelu_backward},
     {"swish", ntx__swish, ntx__swish_backward},
@@ -3480,12 +4159,12 @@ static const struct ntx__curve {
 };
 
 static void ntx__activate(int f, ntx_real *y, const ntx_real *x, int n) {
-    ntx__curves[f].forward(y, x, n);
+    ntx__functions[f].forward(y, x, n);
 }
 
 static void ntx__activate_backward(int f, ntx_real *dx, const ntx_real *dy, const ntx_real *x,
                                    int n) {
-    ntx__curves[f].backward(dx, dy, x, n);
+    ntx__functions[f].backward(dx, dy, x, n);
 }
 
 /* ---- Attention for all queries of one head and sequence ---- */
@@ -3498,51 +4177,34 @@ static ntx_real ntx__keep_factor(uint64_t key, int j, double p) {
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): its fields are grouped by tensor. */
 typedef struct ntx__head {
-    ntx__keys keys;               /* `count` is all that are not padding; no bias or keep yet */
-    ntx_real *dK;                 /* laid out as keys.K */
-    ntx_real *dV;                 /* as keys.V */
-    int queries;                  /* in this call */
-    int position;                 /* of the first of them */
-    int causal;                   /* 1: each sees the keys up to its own position */
-    const ntx_real *Q;            /* [queries, key_size]; if that size is 0, any pointer */
-    ntx_real *dQ;                 /* the same */
-    int query_stride;             /* from one query to the next */
-    ntx_real *Y;                  /* [queries, value_size] */
-    const ntx_real *dY;           /* the same */
-    int result_stride;            /* from one of those rows to the next */
-    const ntx_real *scores;       /* [queries, keys] biases, or NULL */
-    ntx_real *dscores;            /* the same */
-    int scores_stride;            /* from one of those rows to the next */
-    const ntx_real *by_distance;  /* a bias at index (key - query's position), or NULL */
-    ntx_real *dby_distance;       /* the same */
-    double dropout;               /* its probability in this pass */
-    uint64_t dropout_key;         /* with the next two, it decides the factors */
-    int first_row;                /* of these queries, in the whole batch */
-    int number;                   /* of this head */
-    ntx_real *saved;              /* two numbers for each query, that a twin may keep */
-    int saved_stride;             /* from one pair to the next */
-    int part;                     /* which share of the work this call is to do */
-    int parts;                    /* of how many */
-    ntx_real *scratch;            /* ntx__head_scratch numbers */
-    const struct ntx__head *next; /* that this thread takes after it, or NULL */
+    ntx__keys keys;              /* `count` is all that are not padding */
+    ntx_real cap;                /* on the scores; 0 is none */
+    ntx_real *dK;                /* laid out as keys.K */
+    ntx_real *dV;                /* as keys.V */
+    int queries;                 /* in this call */
+    int position;                /* of the first of them */
+    int causal;                  /* 1: each sees the keys up to its own position */
+    const ntx_real *Q;           /* [queries, key_size]; if that size is 0, any pointer */
+    ntx_real *dQ;                /* the same */
+    int query_stride;            /* from one query to the next */
+    ntx_real *Y;                 /* [queries, value_size] */
+    const ntx_real *dY;          /* the same */
+    int result_stride;           /* from one of those rows to the next */
+    const ntx_real *scores;      /* [queries, keys] biases, or NULL */
+    ntx_real *dscores;           /* the same */
+    int scores_stride;           /* from one of those rows to the next */
+    const ntx_real *by_distance; /* a bias at index (key - query's position), or NULL */
+    ntx_real *dby_distance;      /* the same */
+    double dropout;              /* its probability in this pass */
+    uint64_t dropout_key;        /* with the next two, it decides the factors */
+    int first_row;               /* of these queries, in the whole batch */
+    int number;                  /* of this head */
+    ntx_real *saved;             /* two numbers for each query, that a twin may keep */
+    int saved_stride;            /* from one pair to the next */
+    int part;                    /* which share of the work this call is to do */
+    int parts;                   /* of how many */
+    ntx_real *scratch;           /* five numbers for each key, or what a twin asks for */
 } ntx__head;
-
-/* The loops here need five numbers for each key. Their twins need padded copies of two of the
-   head's matrices, and scores: 16 whole rows on the way forward, or two blocks of 64 columns on the
-   way back, with a block's keys and values. */
-static double ntx__head_scratch(int context, int key_size, int value_size) {
-#ifdef NORMTX_SIMD
-    const double both = (ceil(key_size / 16.0) + ceil(value_size / 16.0)) * 16;
-    const double block = fmin(64, ceil(context / 16.0) * 16);
-    const double forward = (context + 64.0) * (both + 16) + 16 * both;
-    const double backward = context * (both + 1) + (2 * block + 16) * 64 + (block + 64) * both;
-    return fmax(forward, backward) + 64;
-#else
-    (void)key_size;
-    (void)value_size;
-    return 5.0 * context;
-#endif
-}
 
 static int ntx__keys_seen(const ntx__head *h, int query) {
     return h->causal ? ntx__min(h->keys.count, h->position + query + 1) : h->keys.count;
@@ -3563,29 +4225,44 @@ static void ntx__add_to_biases(const ntx__head *h, int query, int key, ntx_real 
     if (h->by_distance) h->dby_distance[key - h->position - query] += ds;
 }
 
-/* What one query sees. Its bias and keep take the first 2 keys.count numbers of the scratch. */
+/* The keys that one query sees */
 static ntx__keys ntx__keys_for(const ntx__head *h, int query) {
     ntx__keys keys = h->keys;
     keys.count = ntx__keys_seen(h, query);
+    return keys;
+}
+
+/* Its bias and keep take the first 2 keys.count numbers of the scratch space. */
+static ntx__adjustments ntx__adjustments_for(const ntx__head *h, int query) {
+    const int seen = ntx__keys_seen(h, query);
+    ntx__adjustments with = {h->cap};
     if (h->scores || h->by_distance) {
         ntx_real *bias = h->scratch;
-        for (int j = 0; j < keys.count; j++) bias[j] = ntx__bias_at(h, query, j);
-        keys.bias = bias;
+        for (int j = 0; j < seen; j++) bias[j] = ntx__bias_at(h, query, j);
+        with.bias = bias;
     }
     if (h->dropout > 0) {
         ntx_real *keep = h->scratch + h->keys.count;
         const uint64_t key = ntx__query_key(h, query);
-        for (int j = 0; j < keys.count; j++) keep[j] = ntx__keep_factor(key, j, h->dropout);
-        keys.keep = keep;
+        for (int j = 0; j < seen; j++) keep[j] = ntx__keep_factor(key, j, h->dropout);
+        with.keep = keep;
     }
-    return keys;
+    return with;
+}
+
+static int ntx__is_adjusted(ntx__adjustments with) {
+    return with.cap > 0 || with.bias || with.keep;
 }
 
 static void ntx__attend_head(const ntx__head *h) {
     ntx_real *p = h->scratch + 2 * h->keys.count;
     for (int i = h->part; i < h->queries; i += h->parts) {
         const ntx__keys keys = ntx__keys_for(h, i);
-        ntx__attend(h->Y + i * h->result_stride, p, h->Q + i * h->query_stride, &keys);
+        const ntx__adjustments with = ntx__adjustments_for(h, i);
+        const ntx_real *q = h->Q + i * h->query_stride;
+        ntx_real *y = h->Y + i * h->result_stride;
+        if (ntx__is_adjusted(with)) ntx__adjusted_attend(y, p, q, &keys, with);
+        else ntx__attend(y, p, q, &keys);
     }
 }
 
@@ -3597,9 +4274,15 @@ static void ntx__attend_head_backward(const ntx__head *h) {
     ntx_real *ds = dp + h->keys.count;
     for (int i = 0; i < h->queries; i++) {
         const ntx__keys keys = ntx__keys_for(h, i);
-        ntx__attend_backward(h->dQ + i * h->query_stride, h->dK, h->dV, p, dp, ds,
-                             h->dY + i * h->result_stride, h->Q + i * h->query_stride, &keys);
-        if (!keys.bias) continue;
+        const ntx__adjustments with = ntx__adjustments_for(h, i);
+        const ntx_real *q = h->Q + i * h->query_stride;
+        const ntx_real *dy = h->dY + i * h->result_stride;
+        ntx_real *dq = h->dQ + i * h->query_stride;
+        if (ntx__is_adjusted(with))
+            ntx__adjusted_attend_backward(dq, h->dK, h->dV, p, dp, ds, dy, q, &keys, with);
+        else ntx__attend_backward(dq, h->dK, h->dV, p, dp, ds, dy, q, &keys);
+
+        if (!with.bias) continue;
         for (int j = 0; j < keys.count; j++) ntx__add_to_biases(h, i, j, ds[j]);
     }
 }
@@ -3613,24 +4296,9 @@ typedef const ntx_real *ntx__in;
 typedef struct ntx__kernel_table {
     const char *instructions; /* for ntx_about */
 
-    ntx_real (*rmsnorm)(ntx__out, ntx__in, ntx__in, int, double);
-    void (*rmsnorm_backward)(ntx__out, ntx__out, ntx__in, ntx__in, ntx__in, ntx_real, int);
-    ntx_real (*prmsnorm)(ntx__out, ntx__in, ntx__in, int, int, double);
-    void (*prmsnorm_backward)(ntx__out, ntx__out, ntx__in, ntx__in, ntx__in, ntx_real, int, int);
-    ntx_real (*layernorm)(ntx__out, ntx__in, ntx__in, int, double);
-    void (*layernorm_backward)(ntx__out, ntx__out, ntx__in, ntx__in, ntx__in, ntx_real, int);
     ntx_real (*unit)(ntx__out, ntx__in, int);
     void (*unit_backward)(ntx__out, ntx__in, ntx__in, ntx_real, int);
-    void (*batch_statistics)(ntx__out, ntx__out, ntx__in, ntx__in, int, int);
-    void (*batchnorm)(ntx__out, ntx__in, ntx__in, ntx__in, int, int, double);
-    void (*batchnorm_backward)(ntx__out, ntx__in, ntx__in, ntx__in, ntx__in, int, int, double);
-    void (*dyt)(ntx__out, ntx__in, ntx__in, ntx_real, int);
-    void (*dyt_backward)(ntx__out, ntx__out, ntx__out, ntx__in, ntx__in, ntx__in, ntx_real, int);
-    void (*derf)(ntx__out, ntx__in, ntx__in, ntx_real, ntx_real, int);
-    void (*derf_backward)(ntx__out, ntx__out, ntx__out, ntx__out, ntx__in, ntx__in, ntx__in,
-                          ntx_real, ntx_real, int);
-
-    void (*matmul)(ntx_grid, ntx_grid, ntx_grid, ntx_real, int, ntx__wanted *);
+    void (*matmul)(ntx_grid, ntx_grid, ntx_grid, ntx_real, int);
     void (*embedding)(ntx__out, ntx__in, int, int);
     void (*embedding_backward)(ntx__out, ntx__in, int, int);
     void (*multiply)(ntx__out, ntx__in, ntx__in, int);
@@ -3643,13 +4311,11 @@ typedef struct ntx__kernel_table {
     void (*rope_backward)(ntx__out, ntx__in, ntx__in, ntx__in, int, int);
     void (*softmax)(ntx__out, ntx__in, int);
     void (*softmax_backward)(ntx__out, ntx__in, ntx__in, int);
-    void (*scores)(ntx__out, ntx__in, const ntx__keys *);
-    void (*attend_head)(const ntx__head *);
-    void (*attend_head_backward)(const ntx__head *);
+    void (*scores)(ntx__out, ntx__in, const ntx__keys *, ntx__adjustments);
     ntx_real (*cross_entropy)(ntx__in, int, int);
     void (*cross_entropy_backward)(ntx__out, ntx__out, ntx__in, int, ntx_real, int);
 
-    void (*adamw)(ntx__out, ntx__out, ntx__out, ntx__in, int, ntx__adam);
+    void (*adamw_update)(const ntx_param *, const ntx_step *);
     double (*sum_of_squares)(ntx__in, int);
     void (*unit_rows)(ntx__out, int, int);
     void (*unit_columns)(ntx__out, int, int);
@@ -3665,8 +4331,9 @@ typedef struct ntx__kernel_table {
     ntx_real (*sum)(ntx__in, int);
     ntx_real (*dot)(ntx__in, ntx__in, int);
 
-    /* If not NULL, it is shown each node of the tape, and may merge it with those that it reads. */
-    void (*fuse)(ntx_tensor);
+    /* If not NULL, it is shown each node of the tape, last first. It may give the node a faster op,
+       or merge it with those that it reads. */
+    void (*speed_up)(ntx_tensor);
 
     /* If not NULL: a copy of the weights, the scaling of the gradient and AdamW, in one pass */
     void (*fused_adamw)(ntx__out, ntx__out, ntx__out, ntx__out, ntx__in, ntx_real, int, ntx__adam);
@@ -3675,14 +4342,7 @@ typedef struct ntx__kernel_table {
 static const ntx__kernel_table ntx__plain = {
     "scalar",
 
-    ntx__rmsnorm, ntx__rmsnorm_backward,
-    ntx__prmsnorm, ntx__prmsnorm_backward,
-    ntx__layernorm, ntx__layernorm_backward,
     ntx__unit, ntx__unit_backward,
-    ntx__batch_statistics, ntx__batchnorm, ntx__batchnorm_backward,
-    ntx__dyt, ntx__dyt_backward,
-    ntx__derf, ntx__derf_backward,
-
     ntx__plain_matmul,
     ntx__embedding, ntx__embedding_backward,
     ntx__multiply, ntx__multiply_backward,
@@ -3690,10 +4350,10 @@ static const ntx__kernel_table ntx__plain = {
     ntx__activate, ntx__activate_backward,
     ntx__rope, ntx__rope_backward,
     ntx__softmax, ntx__softmax_backward,
-    ntx__scores, ntx__attend_head, ntx__attend_head_backward,
+    ntx__adjusted_scores,
     ntx__cross_entropy, ntx__cross_entropy_backward,
 
-    ntx__adamw_flushed, ntx__sum_of_squares,
+    ntx__flushed_adamw_update, ntx__sum_of_squares,
     ntx__unit_rows, ntx__unit_columns,
     ntx__adafactor_direction, ntx__adafactor_step,
     ntx__muon,
@@ -3718,7 +4378,7 @@ static const ntx__kernel_table ntx__plain = {
 #endif
 
 #ifdef NTX__SIMD
-static const ntx__kernel_table *ntx__kernels(void); /* at the end of Part III */
+static const ntx__kernel_table *ntx__kernels(void); /* at the end of Part IV */
 #else
 static const ntx__kernel_table *ntx__kernels(void) {
     return &ntx__plain;
@@ -3726,9 +4386,7 @@ static const ntx__kernel_table *ntx__kernels(void) {
 #endif
 
 void ntx_matmul(ntx_grid c, ntx_grid a, ntx_grid b, ntx_real scale, int add) {
-    ntx__wanted nothing;
-    nothing.count = 0;
-    ntx__kernels()->matmul(c, a, b, scale, add, &nothing);
+    ntx__kernels()->matmul(c, a, b, scale, add);
 }
 
 ntx_real ntx_dot(const ntx_real *x, const ntx_real *y, int n) {
@@ -3765,7 +4423,7 @@ enum {
 
 /* How threads may share one call of an op */
 enum {
-    NTX__WHOLE,   /* not at all, as for all of a user's ops */
+    NTX__WHOLE,   /* not at all */
     NTX__BY_ROWS, /* each token's rows stand alone, so it can be called on any range of tokens */
     NTX__BY_PARTS /* it divides its own work, by the part's index and count */
 };
@@ -3819,7 +4477,7 @@ struct ntx_node {
     int cols;                 /* channels */
     ntx__leaf *leaf;          /* if it is one */
     const ntx_op *op;         /* if it is computed */
-    const ntx__op *builtin;   /* the same op, unless that is a user's */
+    const ntx__op *known;     /* what the plan may assume about it; NULL is nothing */
     ntx_args args;            /* the op's */
     ntx_tensor home;          /* holds the numbers: this node, unless it is a reshape */
     int loss;                 /* what its mean adds to */
@@ -3947,9 +4605,8 @@ struct ntx_model {
     const ntx_arch *arch;
     const ntx_optimizer *optimizer;
     const ntx_schedule *schedule;
-    ntx__metadata *metadata;                     /* from ntx_set_metadata */
-    ntx__team *team;                             /* the threads that stand by, if any */
-    void (*trace)(const char *op, int backward); /* if set, called after each op, to profile */
+    ntx__metadata *metadata; /* from ntx_set_metadata */
+    ntx__team *team;         /* the threads that stand by, if any */
 
     /* The recording */
     void *records;                   /* a list of all its blocks of memory */
@@ -3994,7 +4651,7 @@ struct ntx_model {
     int pending;               /* backward passes since the last update */
     double first_size;         /* the ntx__batch_size of the first of them, but at least 1 */
     double pending_size;       /* that of them all */
-    int bad_loss;              /* 1 if one of their losses was not finite */
+    int spoiled;               /* 1 if one of their losses, or their gradient, was not finite */
     int may_go_back;           /* 1 if ntx_backward may come now */
     int progress;              /* of that pass's batch */
 
@@ -4076,15 +4733,17 @@ ntx_tensor ntx_apply(const ntx_op *op, ntx_args args) {
     if (args.saved < 0 || args.scratch < 0 || args.row_scratch < 0)
         return ntx__mistake(m, "%s asks for a negative amount of memory", op->name);
     ntx_tensor y = ntx__new_node(m, like->over, like->rows, args.cols ? args.cols : like->cols);
+    static const ntx__op by_tokens = {{NULL}, NTX__BY_ROWS, NTX__RESULT - 1};
     y->op = op;
+    y->known = args.by_tokens && !op->whole_batch ? &by_tokens : NULL;
     y->args = args;
     m->whole_batch |= op->whole_batch;
     return y;
 }
 
-static ntx_tensor ntx__apply(const ntx__op *builtin, ntx_args args) {
-    ntx_tensor y = ntx_apply(&builtin->op, args);
-    if (y) y->builtin = builtin;
+static ntx_tensor ntx__apply(const ntx__op *known, ntx_args args) {
+    ntx_tensor y = ntx_apply(&known->op, args);
+    if (y) y->known = known;
     return y;
 }
 
@@ -4297,6 +4956,20 @@ static ntx_tensor ntx__row_lengths(ntx_block *b, const char *name, ntx_tensor W)
     return lengths;
 }
 
+static void ntx__set_centre(ntx_tensor gain, double centre) {
+    if (gain->leaf) gain->leaf->centre = centre;
+}
+
+ntx_tensor ntx_norm_from(ntx_block *b, const char *name, ntx_tensor x, double factor) {
+    ntx_tensor y = ntx_norm(b, name, x);
+    const ntx_block inner = ntx_scope(b, name);
+    const ntx_block whole = ntx_scope(&inner, "gain");
+    ntx__leaf *gain = ntx__leaf_named(b->ntx__model, whole.ntx__scope);
+    if (!gain) return ntx__mistake(b->ntx__model, "the norm %s has no gain", inner.ntx__scope);
+    gain->init = (gain->centre + gain->init) * factor - gain->centre;
+    return y;
+}
+
 static ntx_tensor ntx__ones(ntx_model *m, int cols) {
     char name[32];
     ntx_block root = {NULL};
@@ -4330,16 +5003,12 @@ static int ntx__count(ntx_view v) {
     return v.rows * v.cols;
 }
 
-static ntx_real *ntx__row(ntx_view v, int row) {
-    return v.value + row * v.cols;
-}
-
-static ntx_real *ntx__grad_row(ntx_view v, int row) {
-    return v.grad + row * v.cols;
-}
-
 static const ntx__pass *ntx__pass_of(const ntx_call *c) {
     return c->ntx__part->shard->pass;
+}
+
+static const ntx_model *ntx__model_of(const ntx_call *c) {
+    return ntx__pass_of(c)->model;
 }
 
 /* Where a call's first token is among all those of the batch */
@@ -4364,24 +5033,32 @@ int ntx_length(const ntx_call *c, int sequence) {
 
 /* ---- y = x W^T, as ntx__linear defines it ---- */
 
-/* Computes one of `count` pieces of c, cut across its longer side. Each entry is the same sum in
-   the same order however c is cut, provided that no piece is a single row. */
-static void ntx__matmul_piece(ntx_grid c, ntx_grid a, ntx_grid b, int add, int index, int count,
-                              ntx__wanted *wanted) {
-    const int by_rows = c.rows >= c.cols;
+/* One product to compute:  c = a b (+ c) */
+typedef struct ntx__product {
+    ntx_grid c; /* it has no rows if there is nothing to do */
+    ntx_grid a; /* [c.rows, depth] */
+    ntx_grid b; /* [depth, c.cols] */
+    int add;    /* 1: add to c */
+} ntx__product;
+
+/* One of `count` pieces of a product, cut across c's longer side. Each entry is the same sum in the
+   same order however c is cut, provided that no piece is a single row. */
+static ntx__product ntx__piece(ntx__product p, int index, int count) {
+    const int by_rows = p.c.rows >= p.c.cols;
     const int unit = by_rows ? 12 : 64;
-    const int size = by_rows ? c.rows : c.cols;
+    const int size = by_rows ? p.c.rows : p.c.cols;
     const int first = unit * ntx__cut(size / unit, index, count);
     const int end = index + 1 == count ? size : unit * ntx__cut(size / unit, index + 1, count);
-    if (first == end) return;
-    if (by_rows) {
-        a = ntx__window(a, first, 0, end - first, a.cols);
-        c = ntx__window(c, first, 0, end - first, c.cols);
+    if (first == end) {
+        p.c.rows = 0;
+    } else if (by_rows) {
+        p.a = ntx__window(p.a, first, 0, end - first, p.a.cols);
+        p.c = ntx__window(p.c, first, 0, end - first, p.c.cols);
     } else {
-        b = ntx__window(b, 0, first, b.rows, end - first);
-        c = ntx__window(c, 0, first, c.rows, end - first);
+        p.b = ntx__window(p.b, 0, first, p.b.rows, end - first);
+        p.c = ntx__window(p.c, 0, first, p.c.rows, end - first);
     }
-    ntx__kernels()->matmul(c, a, b, 1, add, wanted);
+    return p;
 }
 
 static ntx_grid ntx__values(ntx_view v) {
@@ -4392,80 +5069,48 @@ static ntx_grid ntx__grads(ntx_view v) {
     return ntx_rows(v.grad, v.rows, v.cols);
 }
 
-/* Wants x's values, unless the product uses them itself or there is no room for them. */
-static void ntx__want_values(ntx__wanted *w, const ntx__part *part, ntx_tensor x, int *room) {
-    if (!x || x->home == part->node || x->home == part->node->args.in[0]->home) return;
-    const ntx__shard *s = part->shard;
-    const int size = x->rows * x->cols * (x->over ? s->sequences * s->pass->side[x->over].time : 1);
-    if (!x->home->kept || size > *room) return;
-    *room -= size;
-    ntx__want(w, ntx_rows(s->slot[x->home->id].value, 1, size));
+/* This call's piece of y = x W^T */
+static ntx__product ntx__piece_of_y(const ntx_call *c) {
+    const ntx_grid W = ntx__values(c->in[1]);
+    const ntx__product y = {ntx__values(c->out), ntx__values(c->in[0]), ntx_transpose(W), 0};
+    return ntx__piece(y, c->ntx__part->index, c->ntx__part->count);
 }
 
-/* What the ops up to the next product will need from afar: a place for each result that is kept,
-   or on the way back, those results. */
-static void ntx__want_what_follows(ntx__wanted *w, const ntx__part *part, int backward) {
-    const ntx_model *m = part->node->model;
-    const int step = backward ? -1 : 1;
-    int room = NTX__CACHED;
-    w->count = 0;
-    if (part->count > 1 || part->shard->pass->keep == NTX__KEEP_ALL) return;
-    for (int n = part->node->turn + step; n >= 0 && n < m->ops; n += step) {
-        ntx_tensor x = m->order[n];
-        if (x->op == part->node->op) {
-            ntx__want_values(w, part, x->args.in[backward ? 0 : 1], &room);
-            return;
-        }
-        if (!x->builtin || x->builtin->sharing != NTX__BY_ROWS) return;
-        if (!backward) ntx__want_values(w, part, x, &room);
-        for (int i = 0; i < NTX__INPUTS; i++)
-            if (backward && (x->builtin->keeps >> i & 1))
-                ntx__want_values(w, part, x->args.in[i], &room);
-    }
+/* This call's piece of the gradient of input 0, dx = dy W, or of input 1, dW = dy^T x. An even
+   number of parts take one of the two products each, which keeps their pieces large. */
+static ntx__product ntx__piece_of_gradient(const ntx_call *c, int input) {
+    const ntx__part *part = c->ntx__part;
+    const ntx_grid dy = ntx__grads(c->out);
+    const int is_fresh = part->fresh >> input & 1;
+    ntx__product p = {ntx__grads(c->in[input]), input == 0 ? dy : ntx_transpose(dy),
+                      ntx__values(c->in[1 - input]), !is_fresh};
+    if (part->count % 2) return ntx__piece(p, part->index, part->count);
+    p = ntx__piece(p, part->index / 2, part->count / 2);
+    if (part->index % 2 == input) p.c.rows = 0;
+    return p;
+}
+
+static void ntx__compute(ntx__product p) {
+    if (p.c.rows > 0) ntx_matmul(p.c, p.a, p.b, 1, p.add);
 }
 
 static void ntx__product_forward(const ntx_call *c) {
-    const ntx_grid x = ntx__values(c->in[0]);
-    const ntx_grid W = ntx__values(c->in[1]);
-    const ntx__part *part = c->ntx__part;
-    ntx__wanted wanted;
-    ntx__want_what_follows(&wanted, part, 0);
-    ntx__matmul_piece(ntx__values(c->out), x, ntx_transpose(W), 0, part->index, part->count,
-                      &wanted);
+    ntx__compute(ntx__piece_of_y(c));
 }
 
-/* An even number of parts take one of the two products each, which keeps their pieces large. */
 static void ntx__product_backward(const ntx_call *c) {
-    const ntx_view x = c->in[0];
-    const ntx_view W = c->in[1];
-    const ntx_grid dy = ntx__grads(c->out);
-    const ntx__part *part = c->ntx__part;
-    const int add_to_dx = !(part->fresh & 1);
-    const int add_to_dW = !(part->fresh & 2);
-
-    const int paired = part->count % 2 == 0;
-    const int index = paired ? part->index / 2 : part->index;
-    const int count = paired ? part->count / 2 : part->count;
-    ntx__wanted wanted;
-    if (!paired || part->index % 2 == 0) {
-        wanted.count = 0;
-        if (!paired) ntx__want(&wanted, ntx__window(ntx__values(W), 0, 0, 128, 64)); /* its start */
-        ntx__matmul_piece(ntx__grads(W), ntx_transpose(dy), ntx__values(x), add_to_dW, index, count,
-                          &wanted);
-    }
-    if (!paired || part->index % 2 == 1) {
-        ntx__want_what_follows(&wanted, part, 1);
-        ntx__matmul_piece(ntx__grads(x), dy, ntx__values(W), add_to_dx, index, count, &wanted);
-    }
+    ntx__compute(ntx__piece_of_gradient(c, 1));
+    ntx__compute(ntx__piece_of_gradient(c, 0));
 }
+
+static const ntx__op ntx__product_op = {
+    {"product", ntx__product_forward, ntx__product_backward}, NTX__BY_PARTS, 1 | 2, 0, 1};
 
 ntx_tensor ntx_product(ntx_tensor x, ntx_tensor w) {
-    static const ntx__op op = {
-        {"product", ntx__product_forward, ntx__product_backward}, NTX__BY_PARTS, 1 | 2, 0, 1};
     if (!x || !w || w->over || x->cols != w->cols) return ntx__misfit("ntx_product", x, w);
     ntx_args args = {{x, w}};
     args.cols = w->rows;
-    return ntx__apply(&op, args);
+    return ntx__apply(&ntx__product_op, args);
 }
 
 /* ---- x + z and x * z, where z may be smaller and is then broadcast ----
@@ -4695,9 +5340,9 @@ static const ntx__op ntx__activation_op = {
 ntx_tensor ntx_activate(ntx_tensor x, const char *f) {
     if (!x) return NULL;
     if (!f) f = "";
-    for (int i = 0; i < NTX__COUNT(ntx__curves); i++) {
+    for (int i = 0; i < NTX__COUNT(ntx__functions); i++) {
         const ntx_args args = {{x}, {(double)i}};
-        if (ntx__is(ntx__curves[i].name, f)) return ntx__apply(&ntx__activation_op, args);
+        if (ntx__is(ntx__functions[i].name, f)) return ntx__apply(&ntx__activation_op, args);
     }
     return ntx__mistake(x->model, "there is no ungated activation '%s'", f);
 }
@@ -4726,6 +5371,60 @@ ntx_tensor ntx_softmax(ntx_tensor x) {
         {"softmax", ntx__softmax_op_forward, ntx__softmax_op_backward}, NTX__BY_ROWS, NTX__RESULT};
     const ntx_args args = {{x}};
     return ntx__apply(&op, args);
+}
+
+/* ---- The unit norm ---- */
+
+static void ntx__unit_op_forward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx_view y = c->out;
+    for (int i = 0; i < y.rows; i++)
+        c->saved[i] = ntx__kernels()->unit(ntx__row(y, i), ntx__row(x, i), y.cols);
+}
+
+static void ntx__unit_op_backward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx_view y = c->out;
+    for (int i = 0; i < y.rows; i++)
+        ntx__kernels()->unit_backward(ntx__grad_row(x, i), ntx__grad_row(y, i), ntx__row(y, i),
+                                      c->saved[i], y.cols);
+}
+
+static const ntx__op ntx__unit_op = {
+    {"unit", ntx__unit_op_forward, ntx__unit_op_backward}, NTX__BY_ROWS, NTX__RESULT};
+
+ntx_tensor ntx_unit(ntx_tensor x) {
+    ntx_args args = {{x}};
+    args.saved = 1;
+    return ntx__apply(&ntx__unit_op, args);
+}
+
+/* ---- What the norms with running statistics need ---- */
+
+/* Each row's share in the statistics. Returns how many rows are not padding. */
+static int ntx__row_shares(const ntx_call *c, ntx_real *share) {
+    const int per_token = c->ntx__part->node->rows;
+    const int per_sequence = c->out.time * per_token;
+    int real = 0;
+    for (int row = 0; row < c->out.rows; row++) {
+        const int is_real = row % per_sequence / per_token < ntx_length(c, row / per_sequence);
+        share[row] = (ntx_real)is_real;
+        real += is_real;
+    }
+    ntx__scale(share, 1 / (ntx_real)real, share, c->out.rows);
+    return real;
+}
+
+/* running <- (1 - rate) running + rate factor x, where that is finite */
+static void ntx__track(ntx_view running, double rate, double factor, const ntx_real *x) {
+    for (int i = 0; i < running.cols; i++) {
+        const ntx_real next = (ntx_real)((1 - rate) * running.value[i] + rate * factor * x[i]);
+        if (ntx__finite(next)) running.value[i] = next;
+    }
+}
+
+static int ntx__is_learning(const ntx_call *c) {
+    return ntx__pass_of(c)->purpose == NTX__LEARNING;
 }
 
 /* ---- Columns ---- */
@@ -4973,7 +5672,7 @@ ntx_tensor ntx_input(ntx_block *b, int index, int cols, int sequence) {
     if (x) return x;
     x = ntx__new_node(m, sequence, 1, cols);
     x->op = &op.op;
-    x->builtin = &op;
+    x->known = &op;
     x->args.number[0] = index;
     m->inputs[index] = x;
     return x;
@@ -5212,7 +5911,7 @@ static void ntx__find_keys(ntx__head *h, const ntx_call *c, int sequence, int kv
     const int first_row = sequence * v.time - v.position;
     h->keys.count = ntx__length_on(c, c->ntx__part->node->args.in[NTX__V]->over, sequence);
     h->keys.scale = (ntx_real)c->number[NTX__SCALE];
-    h->keys.cap = (ntx_real)config->attention_cap;
+    h->cap = (ntx_real)config->attention_cap;
 
     h->keys.key_stride = k.cols;
     h->keys.key_size = k.cols / kv_heads;
@@ -5271,45 +5970,60 @@ static ntx__head ntx__find_head(const ntx_call *c, int sequence, int head) {
     return h;
 }
 
-/* A task is all that adds to the same gradients: one sequence's group of heads, or all sequences'
-   if they share a bias. With more parts than tasks, several parts share each task, unless q is the
-   same tensor as k or v: their gradients would then meet. */
-static void ntx__each_head(const ntx_call *c, void (*kernel)(const ntx__head *)) {
+/* The heads that one call takes. A task is all that adds to the same gradients: one sequence's
+   group of heads, or all sequences' if they share a bias. With more parts than tasks, several parts
+   share each task, unless q is the same tensor as k or v: their gradients would then meet. */
+typedef struct ntx__heads {
+    int group;    /* heads that have the same keys and values */
+    int groups;   /* in a sequence */
+    int per_task; /* heads */
+    int shares;   /* parts that share a task */
+    int first;    /* of this call's heads, where each counts once for each share */
+    int end;      /* past the last */
+} ntx__heads;
+
+static ntx__heads ntx__heads_of(const ntx_call *c) {
     const ntx__part *part = c->ntx__part;
-    const int group = (int)c->number[NTX__GROUP];
-    const int groups = ntx__pass_of(c)->model->config.heads / group;
+    ntx__heads heads = {(int)c->number[NTX__GROUP]};
+    heads.groups = ntx__model_of(c)->config.heads / heads.group;
     const int sequences = c->out.rows / c->out.time;
     const int together = c->in[NTX__BY_DISTANCE].value ? sequences : 1;
-    const int tasks = sequences / together * groups;
+    const int tasks = sequences / together * heads.groups;
     const ntx_real *q = c->in[NTX__Q].value;
     const int q_stands_alone = q != c->in[NTX__V].value && (!q || q != c->in[NTX__K].value);
-    const int shares = q_stands_alone ? ntx__max(1, part->count / tasks) : 1;
 
-    const int per_task = together * group;
-    const int first = per_task * ntx__cut(tasks * shares, part->index, part->count);
-    const int end = per_task * ntx__cut(tasks * shares, part->index + 1, part->count);
-    ntx__head heads[2]; /* each runs once the next has been found */
-    for (int n = first; n <= end; n++) {
-        ntx__head *next = n < end ? &heads[n % 2] : NULL;
-        if (next) {
-            const int task = n / per_task / shares;
-            const int i = n % per_task;
-            *next = ntx__find_head(c, task / groups + i / group, task % groups * group + i % group);
-            next->part = n / per_task % shares;
-            next->parts = shares;
-        }
-        if (n == first) continue;
-        heads[(n - 1) % 2].next = next;
-        kernel(&heads[(n - 1) % 2]);
-    }
+    heads.per_task = together * heads.group;
+    heads.shares = q_stands_alone ? ntx__max(1, part->count / tasks) : 1;
+    heads.first = heads.per_task * ntx__cut(tasks * heads.shares, part->index, part->count);
+    heads.end = heads.per_task * ntx__cut(tasks * heads.shares, part->index + 1, part->count);
+    return heads;
+}
+
+static ntx__head ntx__nth_head(const ntx_call *c, const ntx__heads *heads, int n) {
+    const int task = n / heads->per_task / heads->shares;
+    const int in_task = n % heads->per_task;
+    const int sequence = task / heads->groups + in_task / heads->group;
+    const int head = task % heads->groups * heads->group + in_task % heads->group;
+    ntx__head h = ntx__find_head(c, sequence, head);
+    h.part = n / heads->per_task % heads->shares;
+    h.parts = heads->shares;
+    return h;
 }
 
 static void ntx__attention_forward(const ntx_call *c) {
-    ntx__each_head(c, ntx__kernels()->attend_head);
+    const ntx__heads heads = ntx__heads_of(c);
+    for (int n = heads.first; n < heads.end; n++) {
+        const ntx__head h = ntx__nth_head(c, &heads, n);
+        ntx__attend_head(&h);
+    }
 }
 
 static void ntx__attention_backward(const ntx_call *c) {
-    ntx__each_head(c, ntx__kernels()->attend_head_backward);
+    const ntx__heads heads = ntx__heads_of(c);
+    for (int n = heads.first; n < heads.end; n++) {
+        const ntx__head h = ntx__nth_head(c, &heads, n);
+        ntx__attend_head_backward(&h);
+    }
 }
 
 static const ntx__op ntx__attention_op = {
@@ -5348,397 +6062,15 @@ ntx_tensor ntx_attend(ntx_block *b, ntx_attention a) {
                      {ntx__dropout_site(b, 0), a.scale, (double)causal, (double)group}};
     args.cols = a.v->cols * group;
     args.saved = 2 * c->heads;
-    const int key_size = a.q ? a.q->cols / c->heads : 0;
-    args.scratch =
-        (int)fmin(INT_MAX, ntx__head_scratch(c->context, key_size, args.cols / c->heads));
+    args.scratch = 5 * c->context;
     return ntx__apply(&ntx__attention_op, args);
-}
-
-/* ==== [normalizers] ==============================================================================
-   The loops of [norms] as ops, and the table of norms. */
-
-/* A gain for each channel. Zero-centred, as in Gemma, it is 1 + w, so that a decay pulls it
-   to 1. */
-static ntx_tensor ntx__gain_for(ntx_block *b, ntx_tensor x) {
-    if (!b->config->zero_centred) return ntx_vector(b, "gain", ntx_cols(x), 1);
-    ntx_tensor w = ntx_vector(b, "gain", ntx_cols(x), 0);
-    if (w->leaf) w->leaf->centre = 1;
-    return ntx_watch(b, "gain", ntx_add(w, ntx__ones(b->ntx__model, ntx_cols(x))));
-}
-
-/* Records a norm of each row that has a gain, and saves that row's r. */
-static ntx_tensor ntx__row_norm(const ntx__op *op, ntx_block *b, ntx_tensor x, int k) {
-    ntx_args args = {{x, ntx__gain_for(b, x)}, {b->config->eps, (double)k}};
-    args.saved = 1;
-    return ntx__apply(op, args);
-}
-
-/* ---- RMSNorm ---- */
-
-static void ntx__rms_forward(const ntx_call *c) {
-    const ntx_view x = c->in[0];
-    const ntx_view g = c->in[1];
-    const ntx_view y = c->out;
-    const double eps = c->number[0];
-    for (int i = 0; i < y.rows; i++)
-        c->saved[i] = ntx__kernels()->rmsnorm(ntx__row(y, i), ntx__row(x, i), g.value, y.cols, eps);
-}
-
-static void ntx__rms_backward(const ntx_call *c) {
-    const ntx_view x = c->in[0];
-    const ntx_view g = c->in[1];
-    const ntx_view y = c->out;
-    for (int i = 0; i < y.rows; i++)
-        ntx__kernels()->rmsnorm_backward(ntx__grad_row(x, i), g.grad, ntx__grad_row(y, i),
-                                         ntx__row(x, i), g.value, c->saved[i], y.cols);
-}
-
-static const ntx__op ntx__rms_op = {
-    {"rms", ntx__rms_forward, ntx__rms_backward}, NTX__BY_ROWS, 1 | 2};
-
-static ntx_tensor ntx__record_rms(ntx_block *b, ntx_tensor x) {
-    return ntx__row_norm(&ntx__rms_op, b, x, 0);
-}
-
-/* ---- pRMSNorm ---- */
-
-static void ntx__prms_forward(const ntx_call *c) {
-    const ntx_view x = c->in[0];
-    const ntx_view g = c->in[1];
-    const ntx_view y = c->out;
-    const double eps = c->number[0];
-    const int k = (int)c->number[1];
-    for (int i = 0; i < y.rows; i++)
-        c->saved[i] =
-            ntx__kernels()->prmsnorm(ntx__row(y, i), ntx__row(x, i), g.value, y.cols, k, eps);
-}
-
-static void ntx__prms_backward(const ntx_call *c) {
-    const ntx_view x = c->in[0];
-    const ntx_view g = c->in[1];
-    const ntx_view y = c->out;
-    const int k = (int)c->number[1];
-    for (int i = 0; i < y.rows; i++)
-        ntx__kernels()->prmsnorm_backward(ntx__grad_row(x, i), g.grad, ntx__grad_row(y, i),
-                                          ntx__row(x, i), g.value, c->saved[i], y.cols, k);
-}
-
-/* k = ceil(n p), as in the paper; the authors' code rounds down, which can give 0. The margin
-   absorbs the rounding of p. */
-static ntx_tensor ntx__record_prms(ntx_block *b, ntx_tensor x) {
-    static const ntx__op op = {
-        {"prms", ntx__prms_forward, ntx__prms_backward}, NTX__BY_ROWS, 1 | 2};
-    const int k = ntx__max(1, (int)ceil(ntx_cols(x) * b->config->partial - 1e-4));
-    return ntx__row_norm(&op, b, x, k);
-}
-
-/* ---- LayerNorm ---- */
-
-static void ntx__layer_forward(const ntx_call *c) {
-    const ntx_view x = c->in[0];
-    const ntx_view g = c->in[1];
-    const ntx_view y = c->out;
-    const double eps = c->number[0];
-    for (int i = 0; i < y.rows; i++)
-        c->saved[i] =
-            ntx__kernels()->layernorm(ntx__row(y, i), ntx__row(x, i), g.value, y.cols, eps);
-}
-
-static void ntx__layer_backward(const ntx_call *c) {
-    const ntx_view x = c->in[0];
-    const ntx_view g = c->in[1];
-    const ntx_view y = c->out;
-    for (int i = 0; i < y.rows; i++)
-        ntx__kernels()->layernorm_backward(ntx__grad_row(x, i), g.grad, ntx__grad_row(y, i),
-                                           ntx__row(x, i), g.value, c->saved[i], y.cols);
-}
-
-static ntx_tensor ntx__record_layer(ntx_block *b, ntx_tensor x) {
-    static const ntx__op op = {
-        {"layer", ntx__layer_forward, ntx__layer_backward}, NTX__BY_ROWS, 1 | 2};
-    return ntx__row_norm(&op, b, x, 0);
-}
-
-/* ---- The unit norm, L2-Norm and ScaleNorm ---- */
-
-static void ntx__unit_op_forward(const ntx_call *c) {
-    const ntx_view x = c->in[0];
-    const ntx_view y = c->out;
-    for (int i = 0; i < y.rows; i++)
-        c->saved[i] = ntx__kernels()->unit(ntx__row(y, i), ntx__row(x, i), y.cols);
-}
-
-static void ntx__unit_op_backward(const ntx_call *c) {
-    const ntx_view x = c->in[0];
-    const ntx_view y = c->out;
-    for (int i = 0; i < y.rows; i++)
-        ntx__kernels()->unit_backward(ntx__grad_row(x, i), ntx__grad_row(y, i), ntx__row(y, i),
-                                      c->saved[i], y.cols);
-}
-
-static const ntx__op ntx__unit_op = {
-    {"unit", ntx__unit_op_forward, ntx__unit_op_backward}, NTX__BY_ROWS, NTX__RESULT};
-
-ntx_tensor ntx_unit(ntx_tensor x) {
-    ntx_args args = {{x}};
-    args.saved = 1;
-    return ntx__apply(&ntx__unit_op, args);
-}
-
-static ntx_tensor ntx__record_l2(ntx_block *b, ntx_tensor x) {
-    ntx_tensor gain = ntx__gain_for(b, x);
-    return ntx_mul(ntx_unit(x), gain);
-}
-
-static ntx_tensor ntx__record_scalenorm(ntx_block *b, ntx_tensor x) {
-    ntx_tensor gain = ntx_vector(b, "gain", 1, sqrt(ntx_cols(x)));
-    return ntx_mul(ntx_unit(x), gain);
-}
-
-/* ---- DyT and Derf ---- */
-
-static const ntx_setting ntx__slope_settings[] = {
-    {"slope", 1, 0, 1e6, "dyt, derf: where the slope a starts"},
-    {NULL},
-};
-
-static void ntx__dyt_op_forward(const ntx_call *c) {
-    const ntx_view x = c->in[0];
-    const ntx_view g = c->in[1];
-    const ntx_view a = c->in[2];
-    const ntx_view y = c->out;
-    for (int i = 0; i < y.rows; i++)
-        ntx__kernels()->dyt(ntx__row(y, i), ntx__row(x, i), g.value, *a.value, y.cols);
-}
-
-static void ntx__dyt_op_backward(const ntx_call *c) {
-    const ntx_view x = c->in[0];
-    const ntx_view g = c->in[1];
-    const ntx_view a = c->in[2];
-    const ntx_view y = c->out;
-    for (int i = 0; i < y.rows; i++)
-        ntx__kernels()->dyt_backward(ntx__grad_row(x, i), g.grad, a.grad, ntx__grad_row(y, i),
-                                     ntx__row(x, i), g.value, *a.value, y.cols);
-}
-
-static ntx_tensor ntx__record_dyt(ntx_block *b, ntx_tensor x) {
-    static const ntx__op op = {
-        {"dyt", ntx__dyt_op_forward, ntx__dyt_op_backward}, NTX__BY_ROWS, 1 | 2 | 4};
-    ntx_tensor slope = ntx_vector(b, "slope", 1, ntx_value(b->config, "slope"));
-    const ntx_args args = {{x, ntx__gain_for(b, x), slope}};
-    return ntx__apply(&op, args);
-}
-
-static void ntx__derf_op_forward(const ntx_call *c) {
-    const ntx_view x = c->in[0];
-    const ntx_view g = c->in[1];
-    const ntx_view a = c->in[2];
-    const ntx_view s = c->in[3];
-    const ntx_view y = c->out;
-    for (int i = 0; i < y.rows; i++)
-        ntx__kernels()->derf(ntx__row(y, i), ntx__row(x, i), g.value, *a.value, *s.value, y.cols);
-}
-
-static void ntx__derf_op_backward(const ntx_call *c) {
-    const ntx_view x = c->in[0];
-    const ntx_view g = c->in[1];
-    const ntx_view a = c->in[2];
-    const ntx_view s = c->in[3];
-    const ntx_view y = c->out;
-    for (int i = 0; i < y.rows; i++)
-        ntx__kernels()->derf_backward(ntx__grad_row(x, i), g.grad, a.grad, s.grad,
-                                      ntx__grad_row(y, i), ntx__row(x, i), g.value, *a.value,
-                                      *s.value, y.cols);
-}
-
-static ntx_tensor ntx__record_derf(ntx_block *b, ntx_tensor x) {
-    static const ntx__op op = {
-        {"derf", ntx__derf_op_forward, ntx__derf_op_backward}, NTX__BY_ROWS, 1 | 2 | 4 | 8};
-    ntx_tensor slope = ntx_vector(b, "slope", 1, ntx_value(b->config, "slope"));
-    ntx_tensor shift = ntx_vector(b, "shift", 1, 0);
-    const ntx_args args = {{x, ntx__gain_for(b, x), slope, shift}};
-    return ntx__apply(&op, args);
-}
-
-/* ---- BatchNorm and PowerNorm ----
-   Their scratch space has two numbers for each column, and then one for each row. */
-
-/* Each row's share in the statistics. Returns how many rows are not padding. */
-static int ntx__row_shares(const ntx_call *c, ntx_real *share) {
-    const int per_token = c->ntx__part->node->rows;
-    const int per_sequence = c->out.time * per_token;
-    int real = 0;
-    for (int row = 0; row < c->out.rows; row++) {
-        const int is_real = row % per_sequence / per_token < ntx_length(c, row / per_sequence);
-        share[row] = (ntx_real)is_real;
-        real += is_real;
-    }
-    ntx__kernels()->scale(share, 1 / (ntx_real)real, share, c->out.rows);
-    return real;
-}
-
-/* running <- (1 - rate) running + rate factor x, where that is finite */
-static void ntx__track(ntx_view running, double rate, double factor, const ntx_real *x) {
-    for (int i = 0; i < running.cols; i++) {
-        const ntx_real next = (ntx_real)((1 - rate) * running.value[i] + rate * factor * x[i]);
-        if (ntx__finite(next)) running.value[i] = next;
-    }
-}
-
-static void ntx__batch_forward(const ntx_call *c) {
-    const ntx_view x = c->in[0];
-    const ntx_view running_mean = c->in[1];
-    const ntx_view running_variance = c->in[2];
-    const ntx_view y = c->out;
-    const double eps = c->number[0];
-    if (!c->training) {
-        ntx__kernels()->batchnorm(y.value, x.value, running_mean.value, running_variance.value,
-                                  y.rows, y.cols, eps);
-        return;
-    }
-    ntx_real *mean = c->scratch;
-    ntx_real *variance = mean + y.cols;
-    ntx_real *share = variance + y.cols;
-    const int real = ntx__row_shares(c, share);
-    ntx__kernels()->batch_statistics(mean, variance, x.value, share, y.rows, y.cols);
-    ntx__kernels()->batchnorm(y.value, x.value, mean, variance, y.rows, y.cols, eps);
-
-    if (ntx__pass_of(c)->purpose != NTX__LEARNING) return;
-    const double unbiased = real / fmax(1, real - 1);
-    ntx__track(running_mean, 0.1, 1, mean);
-    ntx__track(running_variance, 0.1, unbiased, variance);
-}
-
-static void ntx__batch_backward(const ntx_call *c) {
-    const ntx_view x = c->in[0];
-    const ntx_view y = c->out;
-    const double eps = c->number[0];
-    ntx_real *mean = c->scratch;
-    ntx_real *variance = mean + y.cols;
-    ntx_real *share = variance + y.cols;
-    ntx__row_shares(c, share);
-    ntx__kernels()->batch_statistics(mean, variance, x.value, share, y.rows, y.cols);
-    ntx__kernels()->batchnorm_backward(x.grad, y.grad, y.value, variance, share, y.rows, y.cols,
-                                       eps);
-}
-
-static ntx_tensor ntx__column_norm(const ntx__op *op, ntx_block *b, ntx_args args) {
-    args.number[0] = b->config->eps;
-    args.scratch = 2 * ntx_cols(args.in[0]);
-    args.row_scratch = 1;
-    ntx_tensor y = ntx__apply(op, args);
-    return ntx_mul(y, ntx__gain_for(b, y));
-}
-
-static ntx_tensor ntx__record_batch(ntx_block *b, ntx_tensor x) {
-    static const ntx__op op = {
-        {"batch", ntx__batch_forward, ntx__batch_backward, 1}, NTX__WHOLE, NTX__ALL, 2 | 4};
-    ntx_tensor mean = ntx__running_statistic(b, "mean", ntx_cols(x), 0);
-    ntx_tensor variance = ntx__running_statistic(b, "var", ntx_cols(x), 1);
-    const ntx_args args = {{x, mean, variance}};
-    return ntx__column_norm(&op, b, args);
-}
-
-/* During the warm-up, psi also moves 1 / t of the way to q, which makes it their mean so far. */
-static void ntx__power_forward(const ntx_call *c) {
-    const ntx_view x = c->in[0];
-    const ntx_view psi = c->in[1];
-    const ntx_view y = c->out;
-    const double eps = c->number[0];
-    const ntx_model *m = ntx__pass_of(c)->model;
-    const int warming_up = c->training && m->step < m->config.warmup;
-    ntx_real *q = c->scratch;
-    ntx_real *share = q + 2 * y.cols;
-    ntx__row_shares(c, share);
-    ntx__powernorm(y.value, q, x.value, psi.value, share, warming_up, y.rows, y.cols, eps);
-
-    if (ntx__pass_of(c)->purpose != NTX__LEARNING) return;
-    if (m->step + 1 < m->config.warmup) ntx__track(psi, 1 / (m->step + 1.0), 1, q);
-    ntx__track(psi, 0.1, 1, q);
-}
-
-static void ntx__power_backward(const ntx_call *c) {
-    const ntx_view x = c->in[0];
-    const ntx_view running_nu = c->in[2];
-    const ntx_view y = c->out;
-    const double eps = c->number[0];
-    ntx_real *q = c->scratch;
-    ntx_real *nu = q + y.cols;
-    ntx_real *share = nu + y.cols;
-    ntx__row_shares(c, share);
-
-    ntx_real *mean = nu; /* for the moment: q is the variance and the squared mean */
-    ntx__kernels()->batch_statistics(mean, q, x.value, share, y.rows, y.cols);
-    for (int i = 0; i < y.cols; i++) q[i] += mean[i] * mean[i];
-
-    ntx__copy(nu, running_nu.value, y.cols);
-    ntx__powernorm_backward(x.grad, nu, y.grad, y.value, q, share, y.rows, y.cols, eps);
-    if (ntx__pass_of(c)->purpose == NTX__LEARNING) ntx__track(running_nu, 1, 1, nu);
-}
-
-/* A tensor that is not as wide as the stream is taken as one head. */
-static ntx_tensor ntx__record_power(ntx_block *b, ntx_tensor x) {
-    static const ntx__op op = {
-        {"power", ntx__power_forward, ntx__power_backward, 1}, NTX__WHOLE, NTX__ALL, 2 | 4};
-    const int cols = ntx_cols(x);
-    const int size = cols == b->width ? cols / b->config->heads : cols;
-    ntx_args by_head = {{ntx_reshape(x, size), ntx__ones(b->ntx__model, size)}, {b->config->eps}};
-    by_head.saved = 1;
-    ntx_tensor scaled = ntx_reshape(ntx__apply(&ntx__rms_op, by_head), cols);
-
-    ntx_tensor psi = ntx__running_statistic(b, "psi", cols, 1);
-    ntx_tensor nu = ntx__running_statistic(b, "nu", cols, 0);
-    const ntx_args args = {{scaled, psi, nu}};
-    return ntx__column_norm(&op, b, args);
-}
-
-/* ---- N(x) ---- */
-
-static const ntx_normalizer ntx__norms[] = {
-    {"rms", ntx__record_rms, 0, "g * x / sqrt(mean(x^2) + eps)", "Zhang and Sennrich 2019"},
-    {"layer", ntx__record_layer, 0, "g * (x - mean(x)) / sqrt(var(x) + eps)", "Ba et al. 2016"},
-    {"prms", ntx__record_prms, 0, "rms, from the first ceil(n p) entries",
-     "Zhang and Sennrich 2019"},
-    {"l2", ntx__record_l2, 0, "g * x / |x|", "Zhang and Sennrich 2019"},
-    {"scale", ntx__record_scalenorm, 0, "g x / |x|, g from sqrt(n)", "Nguyen and Salazar 2019"},
-    {"dyt", ntx__record_dyt, 1, "g * tanh(a x)", "Zhu et al. 2025", ntx__slope_settings},
-    {"derf", ntx__record_derf, 1, "g * erf(a x + s)", "Chen et al. 2025", ntx__slope_settings},
-    {"batch", ntx__record_batch, 0, "layer, by channel over batch and time",
-     "Ioffe and Szegedy 2015"},
-    {"power", ntx__record_power, 0, "rms, by channel over earlier batches", "Shen et al. 2020"},
-};
-
-ntx_tensor ntx_norm(ntx_block *b, const char *name, ntx_tensor x) {
-    ntx_block inner = ntx_scope(b, name);
-    const ntx_normalizer *norm = ntx_find_norm(b->config->catalog, b->config->norm);
-    ntx_tensor y = x && norm && norm->apply ? norm->apply(&inner, x) : NULL;
-    if (!y) return ntx__mistake(b->ntx__model, "the norm %s took or gave NULL", inner.ntx__scope);
-    return b->config->bias ? ntx_add(y, ntx_vector(&inner, "bias", ntx_cols(x), 0)) : y;
-}
-
-ntx_tensor ntx_norm_from(ntx_block *b, const char *name, ntx_tensor x, double factor) {
-    ntx_tensor y = ntx_norm(b, name, x);
-    const ntx_block inner = ntx_scope(b, name);
-    const ntx_block whole = ntx_scope(&inner, "gain");
-    ntx__leaf *gain = ntx__leaf_named(b->ntx__model, whole.ntx__scope);
-    if (!gain) return ntx__mistake(b->ntx__model, "the norm %s has no gain", inner.ntx__scope);
-    gain->init = (gain->centre + gain->init) * factor - gain->centre;
-    return y;
 }
 
 /* ==== [catalog] ==================================================================================
    The optimizers and schedules as entries, and one way to list all choices of any setting. */
 
-static ntx__adam ntx__adam_for(const ntx_step *step) {
-    const ntx_config *c = step->config;
-    const ntx__adam a = {step->t, step->lr, step->weight_decay, c->beta1, c->beta2, c->adam_eps};
-    return a;
-}
-
-static void ntx__adamw_update(const ntx_param *p, const ntx_step *step) {
-    ntx_real *m = step->state[0];
-    ntx_real *v = step->state[1];
-    ntx__kernels()->adamw(p->value, m, v, p->grad, ntx__size(p), ntx__adam_for(step));
+static void ntx__run_adamw(const ntx_param *p, const ntx_step *step) {
+    ntx__kernels()->adamw_update(p, step);
 }
 
 static void ntx__adafactor_update(const ntx_param *p, const ntx_step *step) {
@@ -5781,7 +6113,7 @@ static void ntx__muon_update(const ntx_param *p, const ntx_step *step) {
     }
     ntx_step adam = *step;
     adam.lr = c->lr > 0 ? step->lr / c->lr * ntx_value(c, "adam_lr") : 0;
-    ntx__adamw_update(p, &adam);
+    ntx__run_adamw(p, &adam);
 }
 
 static int ntx__muon_state(const ntx_param *p, int which) {
@@ -5794,7 +6126,7 @@ static double ntx__muon_scratch(const ntx_param *p) {
 }
 
 static const ntx_optimizer ntx__optimizers[] = {
-    {"adamw", ntx__adamw_update, 2, "", "Adam with decoupled weight decay",
+    {"adamw", ntx__run_adamw, 2, "", "Adam with decoupled weight decay",
      "Loshchilov and Hutter 2017"},
     {"adafactor", ntx__adafactor_update, 2, "lr=0.03", "factored moments, relative steps",
      "Shazeer and Stern 2018", ntx__adafactor_state},
@@ -5885,11 +6217,17 @@ static ntx__option ntx__no_option(void) {
     return ntx__option_of(NULL, none, NULL);
 }
 
-/* Entry i of a catalog's list, or with no catalog of the built-in table; NULL at its end. Callers
-   count up from 0, so they never pass the NULL that ends a list. */
-#define NTX__NTH(catalog, list, table, i)                                                          \
-    ((catalog) ? ((catalog)->list ? (catalog)->list[i] : NULL)                                     \
-               : ((i) < NTX__COUNT(table) ? &(table)[i] : NULL))
+/* Entry i of a built-in table, or NULL past its end */
+#define NTX__ROW(table, i) ((i) < NTX__COUNT(table) ? &(table)[i] : NULL)
+
+/* The same for a table of Part I that Part II continues */
+#define NTX__ROW_OF_BOTH(table, rest, i)                                                           \
+    ((i) < NTX__COUNT(table) ? &(table)[i] : NTX__ROW(rest, (i)-NTX__COUNT(table)))
+
+/* Entry i of a catalog's list, or with no catalog the built-in one. Callers count up from 0, so
+   they never pass the NULL that ends a list. */
+#define NTX__NTH(catalog, list, i, built_in)                                                       \
+    ((catalog) ? ((catalog)->list ? (catalog)->list[i] : NULL) : (built_in))
 
 static ntx__option ntx__nth_simple(const char *key, int i) {
     if (ntx__is(key, "act") && i < NTX__COUNT(ntx__acts)) {
@@ -5905,36 +6243,50 @@ static ntx__option ntx__nth_simple(const char *key, int i) {
     return ntx__no_option();
 }
 
+static ntx__option ntx__nth_placement(const ntx_catalog *catalog, int i) {
+    const ntx_placement *p = NTX__NTH(catalog, placements, i,
+                                      NTX__ROW_OF_BOTH(ntx__placements, ntx__other_placements, i));
+    if (!p) return ntx__no_option();
+    const ntx_entry entry = {p->name, p->equation, p->paper, p->defaults};
+    return ntx__option_of(p, entry, p->settings);
+}
+
+static ntx__option ntx__nth_norm(const ntx_catalog *catalog, int i) {
+    const ntx_normalizer *n =
+        NTX__NTH(catalog, norms, i, NTX__ROW_OF_BOTH(ntx__norms, ntx__other_norms, i));
+    if (!n) return ntx__no_option();
+    const ntx_entry entry = {n->name, n->equation, n->paper};
+    return ntx__option_of(n, entry, n->settings);
+}
+
+static ntx__option ntx__nth_arch(const ntx_catalog *catalog, int i) {
+    const ntx_arch *a = NTX__NTH(catalog, archs, i, NTX__ROW(ntx__archs, i));
+    if (!a) return ntx__no_option();
+    const ntx_entry entry = {a->name, a->equation, a->paper, a->defaults};
+    return ntx__option_of(a, entry, a->settings);
+}
+
+static ntx__option ntx__nth_optimizer(const ntx_catalog *catalog, int i) {
+    const ntx_optimizer *o = NTX__NTH(catalog, optimizers, i, NTX__ROW(ntx__optimizers, i));
+    if (!o) return ntx__no_option();
+    const ntx_entry entry = {o->name, o->equation, o->paper, o->defaults};
+    return ntx__option_of(o, entry, o->settings);
+}
+
+static ntx__option ntx__nth_schedule(const ntx_catalog *catalog, int i) {
+    const ntx_schedule *s = NTX__NTH(catalog, schedules, i, NTX__ROW(ntx__schedules, i));
+    if (!s) return ntx__no_option();
+    const ntx_entry entry = {s->name, s->equation, s->paper};
+    return ntx__option_of(s, entry, s->settings);
+}
+
 /* Choice i of a setting among those of the catalog alone, or with NULL among the built-in ones */
 static ntx__option ntx__nth(const ntx_catalog *catalog, const char *key, int i) {
-    const ntx_placement *p =
-        ntx__is(key, "placement") ? NTX__NTH(catalog, placements, ntx__placements, i) : NULL;
-    if (p) {
-        const ntx_entry entry = {p->name, p->equation, p->paper, p->defaults};
-        return ntx__option_of(p, entry, p->settings);
-    }
-    const ntx_normalizer *n = ntx__is(key, "norm") ? NTX__NTH(catalog, norms, ntx__norms, i) : NULL;
-    if (n) {
-        const ntx_entry entry = {n->name, n->equation, n->paper};
-        return ntx__option_of(n, entry, n->settings);
-    }
-    const ntx_arch *a = ntx__is(key, "arch") ? NTX__NTH(catalog, archs, ntx__archs, i) : NULL;
-    if (a) {
-        const ntx_entry entry = {a->name, a->equation, a->paper, a->defaults};
-        return ntx__option_of(a, entry, a->settings);
-    }
-    const ntx_optimizer *o =
-        ntx__is(key, "optimizer") ? NTX__NTH(catalog, optimizers, ntx__optimizers, i) : NULL;
-    if (o) {
-        const ntx_entry entry = {o->name, o->equation, o->paper, o->defaults};
-        return ntx__option_of(o, entry, o->settings);
-    }
-    const ntx_schedule *s =
-        ntx__is(key, "schedule") ? NTX__NTH(catalog, schedules, ntx__schedules, i) : NULL;
-    if (s) {
-        const ntx_entry entry = {s->name, s->equation, s->paper};
-        return ntx__option_of(s, entry, s->settings);
-    }
+    if (ntx__is(key, "placement")) return ntx__nth_placement(catalog, i);
+    if (ntx__is(key, "norm")) return ntx__nth_norm(catalog, i);
+    if (ntx__is(key, "arch")) return ntx__nth_arch(catalog, i);
+    if (ntx__is(key, "optimizer")) return ntx__nth_optimizer(catalog, i);
+    if (ntx__is(key, "schedule")) return ntx__nth_schedule(catalog, i);
     return catalog ? ntx__no_option() : ntx__nth_simple(key, i);
 }
 
@@ -6487,7 +6839,7 @@ static void ntx__name_activations(ntx_model *m) {
     for (const ntx__place *place = m->outside.next; place; place = place->next) room += 2;
     for (ntx_tensor x = m->first; x; x = x->next) {
         if (x->watched[0]) room++;
-        if (x->builtin == &ntx__attention_op) room++;
+        if (x->known == &ntx__attention_op) room++;
     }
     m->activations = (ntx__named *)ntx__record_memory(m, room * sizeof(ntx__named));
     if (!m->activations) return;
@@ -6496,7 +6848,7 @@ static void ntx__name_activations(ntx_model *m) {
     const ntx__place *place = &m->outside;
     do {
         for (; x && x->place == place; x = x->next) {
-            if (x->builtin == &ntx__attention_op) ntx__add_name(m, place->name, "weights", x);
+            if (x->known == &ntx__attention_op) ntx__add_name(m, place->name, "weights", x);
             if (x->watched[0]) ntx__add_name(m, x->watched, "", x);
         }
         if (place->branch) ntx__add_name(m, place->name, "branch", place->branch);
@@ -6514,16 +6866,16 @@ static ntx_tensor ntx__source(ntx_tensor x, int i) {
 }
 
 static int ntx__sharing(ntx_tensor x) {
-    return x->builtin && x->over != NTX__FIXED ? x->builtin->sharing : NTX__WHOLE;
+    return x->known && x->over != NTX__FIXED ? x->known->sharing : NTX__WHOLE;
 }
 
 static int ntx__gives_gradient(ntx_tensor x, int i) {
-    return x->args.in[i] && !(x->builtin && (x->builtin->no_gradient >> i & 1));
+    return x->args.in[i] && !(x->known && (x->known->no_gradient >> i & 1));
 }
 
 static void ntx__count_readers(ntx_model *m) {
     for (ntx_tensor x = m->first; x; x = x->next) {
-        x->from_parameters = x->leaf || (x->builtin && x->over == NTX__FIXED);
+        x->from_parameters = x->leaf || (x->known && x->over == NTX__FIXED);
         for (int i = 0; i < NTX__INPUTS; i++) {
             ntx_tensor source = ntx__source(x, i);
             if (!source) continue;
@@ -6596,13 +6948,13 @@ static void ntx__mark_kept_values(ntx_model *m) {
     m->logits->home->kept = 1;
     for (int n = 0; n < m->ops; n++) {
         ntx_tensor x = m->order[n];
-        const int keeps = !x->builtin ? NTX__ALL : x->grad.owner ? x->builtin->keeps : 0;
+        const int keeps = !x->known ? NTX__ALL : x->grad.owner ? x->known->keeps : 0;
         if ((keeps & NTX__RESULT) || x->loss || x->over == NTX__FIXED) x->kept = 1;
         for (int i = 0; i < NTX__INPUTS; i++) {
             ntx_tensor source = ntx__source(x, i);
             if (!source) continue;
             source->last_reader = x;
-            if ((keeps >> i & 1) || source->leaf || x->builtin == &ntx__attention_op)
+            if ((keeps >> i & 1) || source->leaf || x->known == &ntx__attention_op)
                 source->kept = 1;
         }
     }
@@ -6635,8 +6987,8 @@ static void ntx__plan(ntx_model *m) {
 
     ntx__name_activations(m);
     ntx__count_readers(m);
-    if (ntx__kernels()->fuse)
-        for (ntx_tensor x = m->last; x; x = x->previous) ntx__kernels()->fuse(x);
+    if (ntx__kernels()->speed_up)
+        for (ntx_tensor x = m->last; x; x = x->previous) ntx__kernels()->speed_up(x);
     ntx__order_ops(m);
     if (m->failed) return;
     ntx__plan_gradients(m);
@@ -6654,6 +7006,8 @@ static int ntx__shards_for(const ntx_model *m, int sequences, int time) {
     while (shards < 32 && (double)sequences * time >= 2 * shards * 384) shards *= 2;
     return ntx__min(sequences, m->config.shards ? m->config.shards : shards);
 }
+
+enum { NTX__FEW_TOKENS = 32 }; /* that one call of an op BY_ROWS covers, at most */
 
 /* Ops that go BY_ROWS take a shard's tokens in so many ranges. */
 static int ntx__row_parts(double tokens) {
@@ -6777,9 +7131,12 @@ static void ntx__lay_out_pass(ntx__arena *a, void *pass) {
     ntx__lay_out_batch(a, p);
 
     double scratch = 0;
-    for (int n = 0; n < m->ops; n++)
-        if (ntx__sharing(m->order[n]) != NTX__WHOLE)
-            scratch = fmax(scratch, m->order[n]->args.scratch);
+    for (int n = 0; n < m->ops; n++) {
+        ntx_tensor x = m->order[n];
+        const double rows = (double)NTX__FEW_TOKENS * x->rows;
+        if (ntx__sharing(x) != NTX__WHOLE)
+            scratch = fmax(scratch, x->args.scratch + rows * x->args.row_scratch);
+    }
     p->scratch = ntx__take_scratch(a, p->threads, scratch);
 
     p->shard = (ntx__shard *)ntx__take(a, p->shards, sizeof(ntx__shard));
@@ -6938,7 +7295,7 @@ static ntx_call ntx__call(const ntx__part *part) {
 }
 
 static int ntx__overwrites(ntx_tensor x) {
-    return ntx__sharing(x) == NTX__BY_PARTS && x->builtin->overwrites;
+    return ntx__sharing(x) == NTX__BY_PARTS && x->known->overwrites;
 }
 
 /* Whether a fixed gradient is left for its first writer to overwrite. The others are cleared when
@@ -6973,7 +7330,7 @@ static void ntx__run_op(ntx__part part, ntx_tensor x, int backward) {
     if (backward) {
         ntx__add_up_copies(part.shard, x);
         part.fresh = ntx__fresh_inputs(part.shard, x);
-        const int overwrites = x->builtin && x->over != NTX__FIXED && x->builtin->overwrites;
+        const int overwrites = x->known && x->over != NTX__FIXED && x->known->overwrites;
         if (!overwrites && ntx__sharing(x) != NTX__BY_PARTS) /* those have a stage for it */
             for (int i = 0; i < NTX__INPUTS; i++)
                 if (part.fresh >> i & 1) ntx__clear(c.in[i].grad, ntx__count(c.in[i]));
@@ -6981,7 +7338,6 @@ static void ntx__run_op(ntx__part part, ntx_tensor x, int backward) {
     } else {
         x->op->forward(&c);
     }
-    if (p->model->trace) p->model->trace(x->op->name, backward);
 }
 
 /* ---- Stages ---- */
@@ -7020,7 +7376,7 @@ static void ntx__run_rows(const ntx__stage *stage, ntx__part part) {
         few.count = ranges;
         for (few.first_token = ntx__cut(tokens, range, ranges); few.first_token < end;
              few.first_token += few.tokens) {
-            few.tokens = ntx__min(32, end - few.first_token);
+            few.tokens = ntx__min(NTX__FEW_TOKENS, end - few.first_token);
             ntx__run_ops(stage, few);
         }
     }
@@ -7333,7 +7689,7 @@ typedef struct ntx__update ntx__update;
 struct ntx__update {
     ntx_model *model; /* that is updated */
     double lr;        /* before each parameter's own multiple */
-    double scale;     /* of the gradient: it takes the mean and clips; 0 if the step diverged */
+    double factor;    /* of the gradient: it takes the mean and clips; 0 if the step diverged */
     double length;    /* of the mean gradient, before clipping */
     int threads;      /* that share each loop */
     void (*visit)(const ntx__update *u, ntx__leaf *leaf, int thread); /* the loop's body */
@@ -7377,27 +7733,21 @@ static void ntx__measure_gradient(const ntx__update *u, ntx__leaf *leaf, int thr
     leaf->squares = leaf->frozen ? 0 : ntx__kernels()->sum_of_squares(p->grad, ntx__size(p));
 }
 
-static void ntx__no_update(const ntx_param *p, const ntx_step *step) {
-    (void)p;
-    (void)step;
-}
-
-/* Copies the weights to `before`, scales the gradient, and updates the parameter. */
+/* Copies the weights to `before`, and updates the parameter. */
 static void ntx__take_step(const ntx__update *u, const ntx_param *p, const ntx_step *step,
                            ntx_real *before) {
-    static const ntx_optimizer done = {"done", ntx__no_update};
     const ntx_model *m = u->model;
-    const ntx_real scale = (ntx_real)u->scale;
+    const ntx_real factor = (ntx_real)u->factor;
     const int n = ntx__size(p);
-    const int is_fused = ntx__kernels()->fused_adamw && m->optimizer->update == ntx__adamw_update;
-    if (is_fused) {
+    if (ntx__kernels()->fused_adamw && m->optimizer->update == ntx__run_adamw) {
         ntx__kernels()->fused_adamw(p->value, before, step->state[0], step->state[1], p->grad,
-                                    scale, n, ntx__adam_for(step));
+                                    factor, n, ntx__adam_for(step));
+        if (m->placement->constrain) m->placement->constrain(p);
     } else {
         ntx__copy(before, p->value, n);
-        if (scale != 1) ntx__kernels()->scale(p->grad, scale, p->grad, n);
+        ntx__update_parameter(p, factor, step, m->optimizer, m->placement);
     }
-    ntx__update_parameter(p, step, is_fused ? &done : m->optimizer, m->placement);
+    if (m->config.bf16) ntx__round_to_bf16(p->value, n);
 }
 
 /* Takes the optimizer's step, and undoes it if a weight is then not finite. */
@@ -7406,7 +7756,7 @@ static void ntx__apply_gradient(const ntx__update *u, ntx__leaf *leaf, int threa
     const ntx_param *p = &leaf->param;
     const int n = ntx__size(p);
     leaf->overflowed = 0;
-    if (!leaf->frozen && u->scale != 0) {
+    if (!leaf->frozen && u->factor != 0) {
         ntx_real *before = m->update_scratch[thread];
         ntx_step step = {&m->config, m->step + 1, u->lr * leaf->rate, leaf->decay};
         memcpy(step.state, leaf->state, sizeof step.state);
@@ -7420,18 +7770,28 @@ static void ntx__apply_gradient(const ntx__update *u, ntx__leaf *leaf, int threa
     ntx__clear(p->grad, n);
 }
 
+/* A length that is not finite spoils the step, as such a loss does. */
+static double ntx__gradient_length(ntx_model *model) {
+    ntx__update u = {model};
+    u.threads = ntx__step_threads(model);
+    ntx__each_parameter(&u, ntx__measure_gradient);
+    double squares = 0;
+    for (int i = 0; i < model->param_count; i++) squares += model->params[i]->squares;
+    if (!ntx__finite(squares)) model->spoiled = 1;
+    return sqrt(squares);
+}
+
+static void ntx__update_each_parameter(ntx_model *model, double lr, double factor) {
+    ntx__update u = {model, lr, model->spoiled ? 0 : factor};
+    u.threads = ntx__step_threads(model);
+    ntx__each_parameter(&u, ntx__apply_gradient);
+}
+
 static void ntx__run_update(void *update) {
     ntx__update *u = (ntx__update *)update;
-    const ntx_model *m = u->model;
-    ntx__each_parameter(u, ntx__measure_gradient);
-    double squares = 0;
-    for (int i = 0; i < m->param_count; i++) squares += m->params[i]->squares;
+    ntx_model *m = u->model;
     const double batches = fmax(1, m->pending_size) / m->first_size;
-    u->length = sqrt(squares) / batches;
-
-    const int sound = !m->bad_loss && ntx__finite(u->length);
-    u->scale = sound ? ntx__clip_factor(u->length, m->config.clip) / batches : 0;
-    ntx__each_parameter(u, ntx__apply_gradient);
+    u->length = ntx__update_weights(m, u->lr, m->config.clip, batches);
 }
 
 /* ---- Running statistics ---- */
@@ -7464,19 +7824,18 @@ int ntx_update(ntx_model *model, double lr, ntx_stats *stats, ntx_error *err) {
     if (!ntx__make_workspace(model, err)) return 0;
 
     ntx__update u = {model, lr};
-    u.threads = ntx__step_threads(model);
     model->undeclared[0] = 0;
     model->cached = 0;
-    ntx__with_team(&model->team, u.threads, ntx__run_update, &u);
+    ntx__with_team(&model->team, ntx__step_threads(model), ntx__run_update, &u);
 
-    int diverged = model->bad_loss || !ntx__finite(u.length);
+    int diverged = model->spoiled;
     for (int i = 0; i < model->param_count; i++) diverged |= model->params[i]->overflowed;
     if (diverged) ntx__swap_statistics(model, NTX__BEFORE_STEP);
     else model->step++;
 
     model->pending = 0;
     model->pending_size = 0;
-    model->bad_loss = 0;
+    model->spoiled = 0;
     model->may_go_back = 0;
     model->progress = NTX__NOTHING;
     if (stats) {
@@ -7500,11 +7859,10 @@ static void ntx__record_network(ntx_model *m) {
         if (z->cols == m->config.vocab) ntx__record_cross_entropy(z);
         else ntx__mistake(m, "the network does not return [tokens, vocab] logits");
     }
-    if (!m->failed) ntx__plan(m);
 }
 
-/* The first stage. It allocates nothing whose size depends on width, vocabulary or context. */
-static ntx_model *ntx__record(const ntx_config *config, ntx_error *err) {
+/* With an empty tape */
+static ntx_model *ntx__new_model(ntx_error *err) {
     ntx_model *m = (ntx_model *)ntx__allocate(sizeof *m, "a model", err);
     if (!m) return NULL;
     memset(m, 0, sizeof *m);
@@ -7518,9 +7876,16 @@ static ntx_model *ntx__record(const ntx_config *config, ntx_error *err) {
     m->inspection.keep = NTX__KEEP_NAMED;
     m->cache.model = m;
     m->cache.keep = NTX__KEEP_ALL;
+    return m;
+}
 
+/* The first stage. It allocates nothing whose size depends on width, vocabulary or context. */
+static ntx_model *ntx__record(const ntx_config *config, ntx_error *err) {
+    ntx_model *m = ntx__new_model(err);
+    if (!m) return NULL;
     m->failed = !ntx__resolve(m, config, &m->failure);
     if (!m->failed) ntx__record_network(m);
+    if (!m->failed) ntx__plan(m);
     if (!ntx__all_declared(m, &m->failure)) m->failed = 1;
     if (!m->failed && ntx__assign_rates(m, &m->config, &m->failure)) return m;
     if (err) *err = m->failure;
@@ -7767,7 +8132,7 @@ int ntx_backward(ntx_model *model, ntx_error *err) {
     model->pass.boost = fmax(1, size) / model->first_size;
     ntx__with_team(&model->team, model->pass.threads, ntx__run_backward, model);
     model->pending_size += size;
-    model->bad_loss |= model->pass.diverged;
+    model->spoiled |= model->pass.diverged;
     model->pending++;
     model->may_go_back = 0;
     model->progress = NTX__BOTH_WAYS;
@@ -7838,11 +8203,8 @@ static void ntx__add_window(ntx_model *m, ntx_batch *batch, const int32_t *text,
     int32_t *tokens = m->window_tokens + at;
     int32_t *targets = m->window_targets + at;
     int32_t *source = m->window_source + at;
-    for (int t = 0; t < batch->time; t++) {
-        tokens[t] = text[t];
-        source[t] = text[t];
-        targets[t] = text[t + 1];
-    }
+    ntx__read_window(tokens, targets, text, batch->time);
+    memcpy(source, tokens, (size_t)batch->time * sizeof *source);
     if (m->arch->example) m->arch->example(&m->config, text, seed, tokens, targets, source);
 }
 
@@ -7870,7 +8232,7 @@ int ntx_train_with(ntx_model *model, ntx_next_batch *next, void *user, ntx_stats
     ntx__step_request r = {model, next, user, err};
     ntx__with_team(&model->team, ntx__step_threads(model), ntx__run_training, &r);
     if (!r.succeeded && model->pending > pending) { /* drop the rounds that did succeed */
-        model->bad_loss = 1;
+        model->spoiled = 1;
         ntx_update(model, 0, NULL, NULL);
     }
     if (r.succeeded && stats) *stats = r.stats;
@@ -8400,13 +8762,14 @@ static void ntx__lay_out_attention(ntx__arena *a, void *model) {
 static void ntx__head_weights(ntx_real *p, ntx_real *dp, const ntx__head *h, int keys) {
     for (int i = 0; i < h->queries; i++) {
         const ntx__keys seen = ntx__keys_for(h, i);
-        ntx__kernels()->scores(p + i * keys, h->Q + i * h->query_stride, &seen);
+        const ntx__adjustments with = ntx__adjustments_for(h, i);
+        ntx__kernels()->scores(p + i * keys, h->Q + i * h->query_stride, &seen, with);
         ntx__kernels()->softmax(p + i * keys, p + i * keys, seen.count);
         if (!dp) continue;
         for (int j = 0; j < seen.count; j++) {
             const ntx_real *v = seen.V + j * seen.value_stride;
             const ntx_real v_dot_dy = ntx_dot(v, h->dY + i * h->result_stride, seen.value_size);
-            dp[i * keys + j] = seen.keep ? seen.keep[j] * v_dot_dy : v_dot_dy;
+            dp[i * keys + j] = with.keep ? with.keep[j] * v_dot_dy : v_dot_dy;
         }
     }
 }
@@ -8570,7 +8933,8 @@ static double ntx__query_entropy(const ntx__head *h, int query, double *largest)
     const ntx__keys seen = ntx__keys_for(h, query);
     ntx_real *s = h->scratch + 2 * h->keys.count;
     ntx_real *p = s + h->keys.count;
-    ntx__kernels()->scores(s, h->Q + query * h->query_stride, &seen);
+    ntx__kernels()->scores(s, h->Q + query * h->query_stride, &seen,
+                           ntx__adjustments_for(h, query));
     ntx__kernels()->softmax(p, s, seen.count);
     int top = 0;
     for (int j = 0; j < seen.count; j++) {
@@ -8606,7 +8970,7 @@ static double ntx__probe_node(const ntx__probe *probe, ntx_tensor x) {
         probe->report(probe->user, x->watched, "value", summary.mean);
         probe->report(probe->user, x->watched, "magnitude", summary.magnitude);
     }
-    if (x->builtin == &ntx__attention_op) ntx__probe_attention(probe, x);
+    if (x->known == &ntx__attention_op) ntx__probe_attention(probe, x);
     if (!x->leaf || !x->leaf->param.trained) return 0;
 
     const ntx_view v = ntx__whole_view(probe->pass.shard, x);
@@ -9710,10 +10074,12 @@ int ntx_save(const ntx_model *model, const char *path, int what, ntx_error *err)
 
 #ifdef NTX__SIMD
 /* #################################################################################################
-   PART III: THE FAST TWINS
+   PART IV: THE FAST TWINS
 
    Each ntx__fast_NAME computes what ntx__NAME does, to rounding, and tests/twins.c holds it to
-   that. Nothing here is needed to understand the library, or to run it without NORMTX_SIMD.
+   that. [twins] puts them in the plain functions' places.
+
+   Nothing here is needed to understand the library, or to run it without NORMTX_SIMD.
    ############################################################################################## */
 
 /* ==== [vectors] ==================================================================================
@@ -10303,6 +10669,61 @@ static void ntx__fast_layernorm_backward(float *dx, float *dg, const float *dy, 
     }
 }
 
+/* The ops of RMSNorm and LayerNorm, around either's loops */
+typedef float ntx__norm_loop(float *y, const float *x, const float *g, int n, double eps);
+typedef void ntx__norm_backward_loop(float *dx, float *dg, const float *dy, const float *x,
+                                     const float *g, float r, int n);
+
+NTX__INLINE void ntx__norm_each_row(const ntx_call *c, ntx__norm_loop *loop) {
+    const ntx_view x = c->in[0];
+    const ntx_view y = c->out;
+    const float *g = c->in[1].value;
+    for (int i = 0; i < y.rows; i++)
+        c->saved[i] = loop(ntx__row(y, i), ntx__row(x, i), g, y.cols, c->number[0]);
+}
+
+NTX__INLINE void ntx__norm_each_row_backward(const ntx_call *c, ntx__norm_backward_loop *loop) {
+    const ntx_view x = c->in[0];
+    const ntx_view g = c->in[1];
+    for (int i = 0; i < x.rows; i++)
+        loop(ntx__grad_row(x, i), g.grad, ntx__grad_row(c->out, i), ntx__row(x, i), g.value,
+             c->saved[i], x.cols);
+}
+
+static void ntx__fast_rms_op_forward(const ntx_call *c) {
+    ntx__norm_each_row(c, ntx__fast_rmsnorm);
+}
+
+static void ntx__fast_rms_op_backward(const ntx_call *c) {
+    ntx__norm_each_row_backward(c, ntx__fast_rmsnorm_backward);
+}
+
+static void ntx__fast_layer_op_forward(const ntx_call *c) {
+    ntx__norm_each_row(c, ntx__fast_layernorm);
+}
+
+static void ntx__fast_layer_op_backward(const ntx_call *c) {
+    ntx__norm_each_row_backward(c, ntx__fast_layernorm_backward);
+}
+
+static void ntx__fast_prms_op_forward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const float *g = c->in[1].value;
+    const double eps = c->number[0];
+    const int k = (int)c->number[1];
+    for (int i = 0; i < x.rows; i++)
+        c->saved[i] = ntx__fast_prmsnorm(ntx__row(c->out, i), ntx__row(x, i), g, x.cols, k, eps);
+}
+
+static void ntx__fast_prms_op_backward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx_view g = c->in[1];
+    const int k = (int)c->number[1];
+    for (int i = 0; i < x.rows; i++)
+        ntx__fast_prmsnorm_backward(ntx__grad_row(x, i), g.grad, ntx__grad_row(c->out, i),
+                                    ntx__row(x, i), g.value, c->saved[i], x.cols, k);
+}
+
 static inline float ntx__inverse_length(const float *x, int n) {
     return 1 / sqrtf(ntx__fast_dot(x, x, n) + 1e-12F);
 }
@@ -10368,6 +10789,30 @@ static void ntx__fast_batchnorm_backward(float *dx, const float *dy, const float
     }
 }
 
+static void ntx__fast_batch_op_forward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx__columns s = ntx__batch_columns(c);
+    if (c->training)
+        ntx__fast_batch_statistics(s.mean, s.variance, x.value, s.share, x.rows, x.cols);
+    ntx__fast_batchnorm(c->out.value, x.value, s.mean, s.variance, x.rows, x.cols, c->number[0]);
+    ntx__track_batch(c, s);
+}
+
+static void ntx__fast_batch_op_backward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx__columns s = ntx__columns_of(c);
+    ntx__fast_batch_statistics(s.mean, s.variance, x.value, s.share, x.rows, x.cols);
+    ntx__fast_batchnorm_backward(x.grad, c->out.grad, c->out.value, s.variance, s.share, x.rows,
+                                 x.cols, c->number[0]);
+}
+
+static void ntx__fast_power_op_backward(const ntx_call *c) {
+    const ntx_view x = c->in[0];
+    const ntx__columns s = ntx__columns_of(c);
+    ntx__fast_batch_statistics(s.mean, s.variance, x.value, s.share, x.rows, x.cols);
+    ntx__power_backward_from(c, s);
+}
+
 /* ---- Activations. Every exponential here is of a number at most 0, so none can overflow. ---- */
 
 typedef struct ntx__point {
@@ -10419,8 +10864,8 @@ NTX__INLINE ntx__point ntx__erf_at(ntx__v x) {
     return ntx__point_of(ntx__verf(x), ntx__vmul(ntx__number(1.1283791670955126), bell));
 }
 
-/* The curves before NTX__EXP; that and the reciprocal are rare, and have no twins. */
-static ntx__point ntx__any_curve_at(int f, ntx__v x) {
+/* The activations before NTX__EXP; that and the reciprocal are rare, and have no twins. */
+static ntx__point ntx__any_activation_at(int f, ntx__v x) {
     const ntx__v zero = ntx__all(0);
     const ntx__v one = ntx__all(1);
     switch (f) {
@@ -10444,64 +10889,68 @@ static ntx__point ntx__any_curve_at(int f, ntx__v x) {
 }
 
 /* The usual three are written into the caller's loop. */
-NTX__INLINE ntx__point ntx__curve_at(int f, ntx__v x) {
+NTX__INLINE ntx__point ntx__activation_at(int f, ntx__v x) {
     const ntx__v zero = ntx__all(0);
     if (f == NTX__SWISH) return ntx__swish_at(x);
     if (f == NTX__GELU) return ntx__gelu_at(x);
-    if (f != NTX__RELU) return ntx__any_curve_at(f, x);
+    if (f != NTX__RELU) return ntx__any_activation_at(f, x);
     return ntx__point_of(ntx__by_sign(x, zero, x), ntx__if_less(zero, x, ntx__all(1), zero));
 }
 
 static void ntx__fast_activate(int f, float *y, const float *x, int n) {
     if (f >= NTX__EXP) ntx__activate(f, y, x, n);
     else
-        NTX__ACROSS(n) NTX__SET(y, ntx__curve_at(f, NTX__AT(x)).value);
+        NTX__ACROSS(n) NTX__SET(y, ntx__activation_at(f, NTX__AT(x)).value);
 }
 
 static void ntx__fast_activate_backward(int f, float *dx, const float *dy, const float *x, int n) {
     if (f >= NTX__EXP) ntx__activate_backward(f, dx, dy, x, n);
     else
-        NTX__ACROSS(n) NTX__ADD(dx, ntx__curve_at(f, NTX__AT(x)).slope, NTX__AT(dy));
+        NTX__ACROSS(n) NTX__ADD(dx, ntx__activation_at(f, NTX__AT(x)).slope, NTX__AT(dy));
 }
 
-static void ntx__fast_dyt(float *y, const float *x, const float *g, float a, int n) {
-    NTX__ACROSS(n)
-        NTX__SET(y, ntx__vmul(NTX__AT(g), ntx__vtanh(ntx__vmul(ntx__all(a), NTX__AT(x)))));
-}
+/* ---- DyT and Derf, as one op:  y = g * f(a x + s) ----
+   Derf is the one that has the fourth input, s. */
 
-static void ntx__fast_derf(float *y, const float *x, const float *g, float a, float s, int n) {
-    NTX__ACROSS(n)
-        NTX__SET(y,
-                 ntx__vmul(NTX__AT(g), ntx__verf(ntx__fma(ntx__all(a), NTX__AT(x), ntx__all(s)))));
-}
-
-/* For y = g * f(a x + s) */
-NTX__INLINE void ntx__squash_backward(int f, float *dx, float *dg, float *da, float *ds,
-                                      const float *dy, const float *x, const float *g, float a,
-                                      float s, int n) {
-    ntx__v u_sum = ntx__all(0);
-    ntx__v u_dot_x = ntx__all(0);
-    NTX__ACROSS(n) {
-        const ntx__v z = ntx__fma(ntx__all(a), NTX__AT(x), ntx__all(s));
-        const ntx__point point = f == NTX__TANH ? ntx__tanh_at(z) : ntx__erf_at(z);
-        const ntx__v u = ntx__vmul(ntx__vmul(NTX__AT(g), NTX__AT(dy)), point.slope);
-        NTX__ADD(dx, ntx__all(a), u);
-        NTX__ADD(dg, point.value, NTX__AT(dy));
-        u_sum = ntx__vadd(u_sum, u);
-        u_dot_x = ntx__fma(u, NTX__AT(x), u_dot_x);
+static void ntx__fast_squash_forward(const ntx_call *c) {
+    const float *g = c->in[1].value;
+    const float *shift = c->in[3].value;
+    const ntx__v a = ntx__all(*c->in[2].value);
+    const ntx__v s = ntx__all(shift ? *shift : 0);
+    for (int row = 0; row < c->out.rows; row++) {
+        const float *x = ntx__row(c->in[0], row);
+        float *y = ntx__row(c->out, row);
+        NTX__ACROSS(c->out.cols) {
+            const ntx__v z = ntx__fma(a, NTX__AT(x), s);
+            NTX__SET(y, ntx__vmul(NTX__AT(g), shift ? ntx__verf(z) : ntx__vtanh(z)));
+        }
     }
-    *da += ntx__lane_sum(u_dot_x);
-    if (ds) *ds += ntx__lane_sum(u_sum);
 }
 
-static void ntx__fast_dyt_backward(float *dx, float *dg, float *da, const float *dy, const float *x,
-                                   const float *g, float a, int n) {
-    ntx__squash_backward(NTX__TANH, dx, dg, da, NULL, dy, x, g, a, 0, n);
-}
-
-static void ntx__fast_derf_backward(float *dx, float *dg, float *da, float *ds, const float *dy,
-                                    const float *x, const float *g, float a, float s, int n) {
-    ntx__squash_backward(NTX__ERF, dx, dg, da, ds, dy, x, g, a, s, n);
+static void ntx__fast_squash_backward(const ntx_call *c) {
+    const ntx_view g = c->in[1];
+    const ntx_view slope = c->in[2];
+    const ntx_view shift = c->in[3];
+    const ntx__v a = ntx__all(*slope.value);
+    const ntx__v s = ntx__all(shift.value ? *shift.value : 0);
+    for (int row = 0; row < c->out.rows; row++) {
+        const float *x = ntx__row(c->in[0], row);
+        const float *dy = ntx__grad_row(c->out, row);
+        float *dx = ntx__grad_row(c->in[0], row);
+        ntx__v u_sum = ntx__all(0);
+        ntx__v u_dot_x = ntx__all(0);
+        NTX__ACROSS(c->out.cols) {
+            const ntx__v z = ntx__fma(a, NTX__AT(x), s);
+            const ntx__point point = shift.value ? ntx__erf_at(z) : ntx__tanh_at(z);
+            const ntx__v u = ntx__vmul(ntx__vmul(NTX__AT(g.value), NTX__AT(dy)), point.slope);
+            NTX__ADD(dx, a, u);
+            NTX__ADD(g.grad, point.value, NTX__AT(dy));
+            u_sum = ntx__vadd(u_sum, u);
+            u_dot_x = ntx__fma(u, NTX__AT(x), u_dot_x);
+        }
+        *slope.grad += ntx__lane_sum(u_dot_x);
+        if (shift.value) *shift.grad += ntx__lane_sum(u_sum);
+    }
 }
 
 /* ---- RoPE. Heads that fill little of a vector go faster one number at a time. ---- */
@@ -10632,8 +11081,9 @@ static void ntx__fused_adamw(float *w, float *before, float *m, float *v, const 
     }
 }
 
-static void ntx__fast_adamw(float *w, float *m, float *v, const float *g, int n, ntx__adam a) {
-    ntx__fused_adamw(w, NULL, m, v, g, 1, n, a);
+static void ntx__fast_adamw_update(const ntx_param *p, const ntx_step *step) {
+    ntx__fused_adamw(p->value, NULL, step->state[0], step->state[1], p->grad, 1, ntx__size(p),
+                     ntx__adam_for(step));
 }
 
 static double ntx__fast_sum_of_squares(const float *g, int n) {
@@ -10692,34 +11142,38 @@ static void ntx__fast_adafactor_step(float *w, const float *u, int n, int t, dou
     ntx__descend(w, 1 - lr * weight_decay, rate, u, n);
 }
 
-/* ==== [tiles] ====================================================================================
-   The matrix product keeps a tile of c, some rows by a few vectors, in registers, so that each
-   number it reads serves many products. It copies a panel of b into a buffer, as strips one tile
-   wide. Then each band of a's rows meets all those strips while it is in the nearest cache.
-
+/* ==== [prefetching] ==============================================================================
    A step's tensors outgrow a core's own caches, and waiting for them would take a sixth of the
-   time. So a tile asks for memory while it multiplies: its own part of c, and what comes next. */
+   time. So while the matrix product multiplies, it asks the processor for the memory that is wanted
+   next. No result depends on this. */
 
 enum {
-    NTX__VECTORS = NTX__REGISTERS / 8,      /* across the widest tile */
-    NTX__STRIP = NTX__VECTORS * NTX__LANES, /* its columns */
-    NTX__PANEL = 64,                        /* columns of b that are copied at once */
-    NTX__DEPTH = 128,                       /* and rows, at most: 32 KiB, for the nearest cache */
-    NTX__BAND = 48,                         /* rows of a that meet them at once */
-    NTX__HEIGHT = 528,                      /* rows of a that stay in the second cache */
-    NTX__LINE = 16                          /* numbers in a cache line */
+    NTX__LINE = 16,      /* numbers in a cache line */
+    NTX__CACHED = 160000 /* numbers that fill about half of a core's second-level cache */
 };
 
-#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 8 && defined(__OPTIMIZE__)
-#define NTX__UNROLL_BY_4 _Pragma("GCC unroll 4")
-#else
-#define NTX__UNROLL_BY_4 /* clang warns where it cannot do so. */
-#endif
+typedef struct ntx__region {
+    ntx_grid rest; /* what is still to be fetched, with whole rows */
+    int done;      /* columns of its first row that have been */
+} ntx__region;
+
+/* Memory that is wanted soon */
+typedef struct ntx__wanted {
+    ntx__region pieces[12]; /* the last is fetched first */
+    int count;              /* of those */
+} ntx__wanted;
+
+static void ntx__want(ntx__wanted *w, ntx_grid g) {
+    if (w->count == NTX__COUNT(w->pieces) || g.rows < 1 || g.cols < 1) return;
+    w->pieces[w->count].rest = g.across == 1 ? g : ntx_transpose(g);
+    w->pieces[w->count].done = 0;
+    w->count++;
+}
 
 /* Asks for the next few cache lines of what is wanted. */
 NTX__INLINE void ntx__fetch_some(ntx__wanted *w) {
     if (w->count == 0) return;
-    ntx__wish *piece = &w->pieces[w->count - 1];
+    ntx__region *piece = &w->pieces[w->count - 1];
     NTX__UNROLLED(i, 4)
         NTX__PREFETCH_FAR(piece->rest.at +
                           ntx__min(piece->done + i * NTX__LINE, piece->rest.cols - 1));
@@ -10729,6 +11183,59 @@ NTX__INLINE void ntx__fetch_some(ntx__wanted *w) {
     if (--piece->rest.rows > 0) piece->rest.at += piece->rest.down;
     else w->count--;
 }
+
+/* Wants x's values, unless the product uses them itself or there is no room for them. */
+static void ntx__want_values(ntx__wanted *w, const ntx__part *part, ntx_tensor x, int *room) {
+    if (!x || x->home == part->node || x->home == part->node->args.in[0]->home) return;
+    const ntx__shard *s = part->shard;
+    const int size = x->rows * x->cols * (x->over ? s->sequences * s->pass->side[x->over].time : 1);
+    if (!x->home->kept || size > *room) return;
+    *room -= size;
+    ntx__want(w, ntx_rows(s->slot[x->home->id].value, 1, size));
+}
+
+/* What the ops up to the next product will need from afar: a place for each result that is kept,
+   or on the way back, those results. */
+static void ntx__want_what_follows(ntx__wanted *w, const ntx__part *part, int backward) {
+    const ntx_model *m = part->node->model;
+    const int step = backward ? -1 : 1;
+    int room = NTX__CACHED;
+    w->count = 0;
+    if (part->count > 1 || part->shard->pass->keep == NTX__KEEP_ALL) return;
+    for (int n = part->node->turn + step; n >= 0 && n < m->ops; n += step) {
+        ntx_tensor x = m->order[n];
+        if (x->known == &ntx__product_op) {
+            ntx__want_values(w, part, x->args.in[backward ? 0 : 1], &room);
+            return;
+        }
+        if (!x->known || x->known->sharing != NTX__BY_ROWS) return;
+        if (!backward) ntx__want_values(w, part, x, &room);
+        for (int i = 0; i < NTX__INPUTS; i++)
+            if (backward && (x->known->keeps >> i & 1))
+                ntx__want_values(w, part, x->args.in[i], &room);
+    }
+}
+
+/* ==== [tiles] ====================================================================================
+   The matrix product keeps a tile of c, some rows by a few vectors, in registers, so that each
+   number it reads serves many products. It copies a panel of b into a buffer, as strips one tile
+   wide. Then each band of a's rows meets all those strips while it is in the nearest cache. A tile
+   prefetches its own part of c, and whatever else is wanted. */
+
+enum {
+    NTX__VECTORS = NTX__REGISTERS / 8,      /* across the widest tile */
+    NTX__STRIP = NTX__VECTORS * NTX__LANES, /* its columns */
+    NTX__PANEL = 64,                        /* columns of b that are copied at once */
+    NTX__DEPTH = 128,                       /* and rows, at most: 32 KiB, for the nearest cache */
+    NTX__BAND = 48,                         /* rows of a that meet them at once */
+    NTX__HEIGHT = 528                       /* rows of a that stay in the second cache */
+};
+
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 8 && defined(__OPTIMIZE__)
+#define NTX__UNROLL_BY_4 _Pragma("GCC unroll 4")
+#else
+#define NTX__UNROLL_BY_4 /* clang warns where it cannot do so. */
+#endif
 
 typedef struct ntx__strip {
     ntx_grid c;          /* [rows, at most NTX__STRIP], with whole rows */
@@ -10809,7 +11316,7 @@ NTX__INLINE void ntx__far_tile(const ntx__strip *s, int first, const int rows, c
     ntx__open_tile(&t, s, first, rows, vectors);
     const float *c = s->c.at + (ptrdiff_t)first * s->c.down;
     const int is_wide = vectors * NTX__LANES > NTX__LINE;
-    const int steps = NTX__STRIP > NTX__LINE ? 16 : 64; /* between two requests */
+    const int steps = (int)NTX__STRIP > (int)NTX__LINE ? 16 : 64; /* between two requests */
     if (!is_wide)
         NTX__UNROLLED(i, rows) NTX__PREFETCH(c + i * s->c.down);
     for (int round = 0, left = s->a.cols; left > 0; round++, left -= steps) {
@@ -10965,13 +11472,43 @@ static void ntx__row_times_columns(ntx_grid c, ntx_grid a, ntx_grid b, float sca
     }
 }
 
-static void ntx__fast_matmul(ntx_grid c, ntx_grid a, ntx_grid b, float scale, int add,
-                             ntx__wanted *wanted) {
+static void ntx__fetching_matmul(ntx_grid c, ntx_grid a, ntx_grid b, float scale, int add,
+                                 ntx__wanted *wanted) {
     const int is_rare = c.across != 1 || (b.across != 1 && b.down != 1) || a.cols < 1;
     if (is_rare) ntx__portable_matmul(c, a, b, scale, add);
     else if (c.rows == 1 && a.across == 1 && b.down == 1)
         ntx__row_times_columns(c, a, b, scale, add);
     else ntx__tiled_matmul(c, a, b, scale, add, wanted);
+}
+
+static void ntx__fast_matmul(ntx_grid c, ntx_grid a, ntx_grid b, float scale, int add) {
+    ntx__wanted nothing;
+    nothing.count = 0;
+    ntx__fetching_matmul(c, a, b, scale, add, &nothing);
+}
+
+/* ---- The product's op, which knows what the ops after it will read ---- */
+
+static void ntx__compute_fetching(ntx__product p, ntx__wanted *wanted) {
+    if (p.c.rows > 0) ntx__fetching_matmul(p.c, p.a, p.b, 1, p.add, wanted);
+}
+
+static void ntx__fast_product_forward(const ntx_call *c) {
+    ntx__wanted wanted;
+    ntx__want_what_follows(&wanted, c->ntx__part, 0);
+    ntx__compute_fetching(ntx__piece_of_y(c), &wanted);
+}
+
+static void ntx__fast_product_backward(const ntx_call *c) {
+    const ntx_grid start_of_W = ntx__window(ntx__values(c->in[1]), 0, 0, NTX__DEPTH, NTX__PANEL);
+    const int computes_both = c->ntx__part->count % 2;
+    ntx__wanted wanted;
+    wanted.count = 0;
+    if (computes_both) ntx__want(&wanted, start_of_W);
+    ntx__compute_fetching(ntx__piece_of_gradient(c, 1), &wanted);
+
+    ntx__want_what_follows(&wanted, c->ntx__part, 1);
+    ntx__compute_fetching(ntx__piece_of_gradient(c, 0), &wanted);
 }
 
 /* ---- Muon, which is nearly all products ----
@@ -11109,19 +11646,20 @@ static void ntx__bias_scores_backward(const float *ds, const ntx__head *h, int q
 
 /* ---- One query ---- */
 
-static void ntx__fast_scores(float *s, const float *q, const ntx__keys *a) {
+static void ntx__fast_adjusted_scores(float *s, const float *q, const ntx__keys *a,
+                                      ntx__adjustments with) {
     const ntx_grid Kt = {(float *)a->K, a->key_size, a->count, 1, a->key_stride};
     ntx__row_times_columns(ntx_rows(s, 1, a->count), ntx_rows((float *)q, 1, a->key_size), Kt,
                            a->scale, 0);
-    if (a->cap > 0) ntx__cap_scores(s, NULL, a->cap, a->count);
-    if (a->bias) ntx__fast_axpy(s, 1, a->bias, a->count);
+    if (with.cap > 0) ntx__cap_scores(s, NULL, with.cap, a->count);
+    if (with.bias) ntx__fast_axpy(s, 1, with.bias, a->count);
 }
 
 /* A single query, as in sampling, cannot repay the copies. */
 static void ntx__attend_one_query(const ntx__head *h) {
     const ntx__keys a = ntx__keys_for(h, 0);
     float *p = h->scratch + 2 * h->keys.count;
-    ntx__fast_scores(p, h->Q, &a);
+    ntx__fast_adjusted_scores(p, h->Q, &a, ntx__adjustments_for(h, 0));
     ntx__fast_softmax(p, p, a.count);
     NTX__ACROSS(a.value_size) {
         ntx__v sum = ntx__all(0);
@@ -11135,10 +11673,11 @@ static void ntx__attend_one_query(const ntx__head *h) {
 
 /* Some queries, against the keys from first_key on that the last of them sees */
 typedef struct ntx__group {
-    const ntx__head *h; /* that they belong to */
-    int first;          /* query */
-    int first_key;      /* likewise */
-    ntx_grid P;         /* their scores and then their weights, padded to whole vectors */
+    const ntx__head *h;    /* that they belong to */
+    const ntx__head *next; /* to prefetch, or NULL */
+    int first;             /* query */
+    int first_key;         /* likewise */
+    ntx_grid P;            /* their scores and then their weights, padded to whole vectors */
 } ntx__group;
 
 /* How many of those keys query q of the group sees */
@@ -11149,11 +11688,10 @@ static int ntx__seen_by(const ntx__group *g, int q) {
 /* The slopes of a cap go to `slopes`, which is laid out as P, unless that is NULL. */
 static void ntx__adjust_scores(const ntx__group *g, float *slopes) {
     const ntx__head *h = g->h;
-    if (h->keys.cap <= 0 && !h->scores && !h->by_distance) return;
+    if (h->cap <= 0 && !h->scores && !h->by_distance) return;
     for (int q = 0; q < g->P.rows; q++) {
         float *s = g->P.at + q * g->P.down;
-        if (h->keys.cap > 0)
-            ntx__cap_scores(s, ntx__offset(slopes, q * g->P.down), h->keys.cap, g->P.cols);
+        if (h->cap > 0) ntx__cap_scores(s, ntx__offset(slopes, q * g->P.down), h->cap, g->P.cols);
         ntx__bias_scores(s, h, g->first + q, g->first_key, ntx__seen_by(g, q));
     }
 }
@@ -11229,7 +11767,7 @@ static void ntx__exponentiate(const ntx__group *g, int q) {
             sum = ntx__vadd(sum, e);
         }
         sums[n] = sum;
-        ntx__fetch_next_head(g->h->next, g->first + q + n);
+        ntx__fetch_next_head(g->next, g->first + q + n);
     }
     ntx__put(inverse, ntx__vdiv(ntx__all(1), ntx__reduce_square(sums, 0)));
 
@@ -11241,13 +11779,14 @@ static void ntx__exponentiate(const ntx__group *g, int q) {
 }
 
 /* `room` has space for the group's scores, and for its result. */
-static void ntx__attend_group(const ntx__head *h, int first, const float *Kt, ntx_grid V,
-                              float *room) {
+static void ntx__attend_group(const ntx__head *h, const ntx__head *next, int first, const float *Kt,
+                              ntx_grid V, float *room) {
     const int rows = ntx__min(NTX__GROUP_SIZE, h->queries - first);
     const int seen = ntx__keys_seen(h, first + rows - 1);
     const int down = ntx__round_up(seen, 2 * NTX__LINE) + NTX__LINE; /* odd lines, for the cache */
     const ntx__group g = {
-        h, first, 0, ntx__strided(ntx__carve(&room, NTX__GROUP_SIZE * down), rows, seen, down)};
+        h, next, first, 0,
+        ntx__strided(ntx__carve(&room, NTX__GROUP_SIZE * down), rows, seen, down)};
     const ntx_grid Q = ntx__some_rows(ntx__query_rows(h, h->Q), first, rows);
 
     ntx__times_columns(g.P, Q, Kt, h->keys.scale);
@@ -11264,7 +11803,7 @@ static void ntx__attend_group(const ntx__head *h, int first, const float *Kt, nt
     }
 }
 
-static void ntx__fast_attend_head(const ntx__head *h) {
+static void ntx__fast_attend_head(const ntx__head *h, const ntx__head *next) {
     if (h->queries == 1 && h->position > 0) {
         ntx__attend_one_query(h);
         return;
@@ -11273,7 +11812,7 @@ static void ntx__fast_attend_head(const ntx__head *h) {
     const float *Kt = ntx__copy_columns(&room, ntx__key_rows(h, h->keys.K));
     const ntx_grid V = ntx__copy_rows(&room, ntx__value_rows(h, h->keys.V));
     for (int group = h->part; group * NTX__GROUP_SIZE < h->queries; group += h->parts)
-        ntx__attend_group(h, group * NTX__GROUP_SIZE, Kt, V, room);
+        ntx__attend_group(h, next, group * NTX__GROUP_SIZE, Kt, V, room);
 }
 
 /* ---- Backward ----
@@ -11286,18 +11825,19 @@ static void ntx__fast_attend_head(const ntx__head *h) {
    every sum keeps its order, however many parts there are. */
 
 typedef struct ntx__blocks {
-    const ntx__head *h; /* whose scratch space holds all of this */
-    int parts;          /* that share the head */
-    ntx_grid Q;         /* [queries, key_size], a copy */
-    ntx_grid dY;        /* [queries, value_size], likewise */
-    float *y_dot_dy;    /* [queries], which equals p . dp */
-    int first_key;      /* of the block */
-    ntx_grid K;         /* [keys in it, key_size], a copy */
-    const float *Kt;    /* its transpose, as strips */
-    const float *Vt;    /* the same for the values */
-    float *P;           /* [NTX__BLOCK, NTX__BLOCK], scores and then weights, after dropout */
-    float *dS;          /* the same, for the gradients of weights and then of scores */
-    float *slopes;      /* [NTX__GROUP_SIZE, NTX__BLOCK], of a cap */
+    const ntx__head *h;    /* whose scratch space holds all of this */
+    const ntx__head *next; /* to prefetch, or NULL */
+    int parts;             /* that share the head */
+    ntx_grid Q;            /* [queries, key_size], a copy */
+    ntx_grid dY;           /* [queries, value_size], likewise */
+    float *y_dot_dy;       /* [queries], which equals p . dp */
+    int first_key;         /* of the block */
+    ntx_grid K;            /* [keys in it, key_size], a copy */
+    const float *Kt;       /* its transpose, as strips */
+    const float *Vt;       /* the same for the values */
+    float *P;              /* [NTX__BLOCK, NTX__BLOCK], scores and then weights, after dropout */
+    float *dS;             /* the same, for the gradients of weights and then of scores */
+    float *slopes;         /* [NTX__GROUP_SIZE, NTX__BLOCK], of a cap */
 } ntx__blocks;
 
 static int ntx__owns(const ntx__blocks *b, int first) {
@@ -11325,7 +11865,7 @@ static void ntx__softmax_group_backward(const ntx__group *g, float *dS, const fl
             ntx__put(p + j, weight);
             ntx__put(ds + j, ntx__vmul(weight, ntx__vsub(ntx__load(ds + j), mean)));
         }
-        if (g->first_key == 0) ntx__fetch_next_head(h->next, g->first + q);
+        if (g->first_key == 0) ntx__fetch_next_head(g->next, g->first + q);
     }
 }
 
@@ -11335,7 +11875,8 @@ static void ntx__query_group_backward(const ntx__blocks *b, int first) {
     const int rows = ntx__min(NTX__GROUP_SIZE, h->queries - first);
     const int seen = ntx__seen_in_block(b, first + rows - 1);
     const int at = first % NTX__BLOCK * NTX__BLOCK;
-    const ntx__group g = {h, first, b->first_key, ntx__strided(b->P + at, rows, seen, NTX__BLOCK)};
+    const ntx__group g = {h, b->next, first, b->first_key,
+                          ntx__strided(b->P + at, rows, seen, NTX__BLOCK)};
     const ntx_grid dS = ntx__strided(b->dS + at, rows, seen, NTX__BLOCK);
 
     ntx__times_columns(g.P, ntx__some_rows(b->Q, first, rows), b->Kt, h->keys.scale);
@@ -11351,7 +11892,7 @@ static void ntx__query_group_backward(const ntx__blocks *b, int first) {
         for (int q = 0; q < rows; q++)
             ntx__bias_scores_backward(dS.at + q * dS.down, h, first + q, b->first_key,
                                       ntx__seen_by(&g, q));
-    if (h->keys.cap > 0)
+    if (h->cap > 0)
         for (int q = 0; q < rows; q++)
             ntx__fast_multiply(dS.at + q * dS.down, dS.at + q * dS.down, b->slopes + q * dS.down,
                                seen);
@@ -11397,9 +11938,10 @@ static void ntx__key_block_backward(ntx__blocks *b, float *room) {
     }
 }
 
-static void ntx__fast_attend_head_backward(const ntx__head *h) {
+static void ntx__fast_attend_head_backward(const ntx__head *h, const ntx__head *next) {
     ntx__blocks b;
     b.h = h;
+    b.next = next;
     b.parts = h->by_distance ? 1 : h->parts; /* all blocks add to that bias's gradient */
     if (h->part >= b.parts) return;
 
@@ -11419,6 +11961,41 @@ static void ntx__fast_attend_head_backward(const ntx__head *h) {
         ntx__key_block_backward(&b, room);
 }
 
+/* ---- The op ---- */
+
+/* The numbers that a head needs as scratch space: padded copies of two of its matrices, and scores.
+   Those are 16 whole rows on the way forward, or on the way back two blocks of 64 columns, with a
+   block's keys and values. */
+static int ntx__head_scratch(int context, int key_size, int value_size) {
+    const double both = (ceil(key_size / 16.0) + ceil(value_size / 16.0)) * 16;
+    const double block = fmin(64, ceil(context / 16.0) * 16);
+    const double forward = (context + 64.0) * (both + 16) + 16 * both;
+    const double backward = context * (both + 1) + (2 * block + 16) * 64 + (block + 64) * both;
+    return (int)fmin(INT_MAX, fmax(forward, backward) + 64);
+}
+
+/* Runs each of a call's heads, and shows it the next one. */
+static void ntx__each_head(const ntx_call *c,
+                           void (*run)(const ntx__head *h, const ntx__head *next)) {
+    const ntx__heads heads = ntx__heads_of(c);
+    if (heads.first == heads.end) return;
+    ntx__head h = ntx__nth_head(c, &heads, heads.first);
+    for (int n = heads.first + 1; n < heads.end; n++) {
+        const ntx__head next = ntx__nth_head(c, &heads, n);
+        run(&h, &next);
+        h = next;
+    }
+    run(&h, NULL);
+}
+
+static void ntx__fast_attention_forward(const ntx_call *c) {
+    ntx__each_head(c, ntx__fast_attend_head);
+}
+
+static void ntx__fast_attention_backward(const ntx_call *c) {
+    ntx__each_head(c, ntx__fast_attend_head_backward);
+}
+
 /* ==== [fusions] ==================================================================================
    A fusion is the twin of a run of ops. It is found on the tape, whoever recorded it, and never
    stores the tensors in between. So those must have no other reader, and no name. */
@@ -11427,7 +12004,7 @@ static void ntx__fast_attend_head_backward(const ntx__head *h) {
    It is the only reader of x and up, so it writes their gradients and does not add to them. */
 
 typedef struct ntx__gate {
-    int f;                 /* the curve */
+    int f;                 /* the activation */
     const float *x;        /* [n] */
     const float *up;       /* likewise */
     const float *x_scale;  /* likewise */
@@ -11438,13 +12015,13 @@ static void ntx__fused_gate(float *y, ntx__gate g, int n) {
     NTX__ACROSS(n) {
         const ntx__v x = g.x_scale ? ntx__vmul(NTX__AT(g.x), NTX__AT(g.x_scale)) : NTX__AT(g.x);
         const ntx__v up = g.x_scale ? ntx__vmul(NTX__AT(g.up), NTX__AT(g.up_scale)) : NTX__AT(g.up);
-        NTX__SET(y, ntx__vmul(ntx__curve_at(g.f, x).value, up));
+        NTX__SET(y, ntx__vmul(ntx__activation_at(g.f, x).value, up));
     }
 }
 
 static void ntx__fused_gate_backward(float *dx, float *dup, const float *dy, ntx__gate g, int n) {
     NTX__ACROSS(n) {
-        const ntx__point point = ntx__curve_at(g.f, NTX__AT(g.x));
+        const ntx__point point = ntx__activation_at(g.f, NTX__AT(g.x));
         NTX__SET(dx, ntx__vmul(ntx__vmul(point.slope, NTX__AT(g.up)), NTX__AT(dy)));
         NTX__SET(dup, ntx__vmul(point.value, NTX__AT(dy)));
     }
@@ -11453,7 +12030,8 @@ static void ntx__fused_gate_backward(float *dx, float *dup, const float *dy, ntx
 static void ntx__fused_scaled_gate_backward(float *dx, float *dup, float *dx_scale,
                                             float *dup_scale, const float *dy, ntx__gate g, int n) {
     NTX__ACROSS(n) {
-        const ntx__point point = ntx__curve_at(g.f, ntx__vmul(NTX__AT(g.x), NTX__AT(g.x_scale)));
+        const ntx__point point =
+            ntx__activation_at(g.f, ntx__vmul(NTX__AT(g.x), NTX__AT(g.x_scale)));
         const ntx__v up = ntx__vmul(NTX__AT(g.up), NTX__AT(g.up_scale));
         const ntx__v to_x = ntx__vmul(ntx__vmul(point.slope, up), NTX__AT(dy));
         const ntx__v to_up = ntx__vmul(point.value, NTX__AT(dy));
@@ -11520,7 +12098,7 @@ static void ntx__norm_add_backward(const ntx_call *c) {
     const ntx_view x = c->in[2];
     const ntx_view y = c->out;
     ntx__fast_axpy(x.grad, 1, y.grad, ntx__count(y));
-    ntx__rms_backward(c);
+    ntx__fast_rms_op_backward(c);
 }
 
 /* ---- y = U(LERP(h, U(f), t)), as in nGPT. r gets the factors of the two norms. ---- */
@@ -11632,8 +12210,8 @@ static void ntx__scaled_units_backward(const ntx_call *c) {
 /* ---- Finding them ---- */
 
 /* Whether x is the result of this op, and can vanish into its one reader */
-static int ntx__is_inner(ntx_tensor x, const ntx__op *op) {
-    return x->builtin == op && x->over != NTX__FIXED && x->readers == 1 && !x->named;
+static int ntx__is_inner(ntx_tensor x, const ntx_op *op) {
+    return x->op == op && x->over != NTX__FIXED && x->readers == 1 && !x->named;
 }
 
 static int ntx__has_one_reader(ntx_tensor x) {
@@ -11642,12 +12220,12 @@ static int ntx__has_one_reader(ntx_tensor x) {
 
 /* Whether x is an inner node that multiplies such a tensor by a vector as wide as itself */
 static int ntx__is_scaled(ntx_tensor x) {
-    if (!ntx__is_inner(x, &ntx__mul_op) || !ntx__has_one_reader(x->args.in[0])) return 0;
+    if (!ntx__is_inner(x, &ntx__mul_op.op) || !ntx__has_one_reader(x->args.in[0])) return 0;
     return ntx__is_one_row(x->args.in[1]) && x->args.in[1]->cols == x->cols;
 }
 
 static void ntx__become(ntx_tensor x, const ntx__op *op, ntx_args args) {
-    x->builtin = op;
+    x->known = op;
     x->op = op ? &op->op : NULL;
     x->args = args;
 }
@@ -11660,14 +12238,15 @@ static ntx_args ntx__absorb(ntx_tensor x) {
     return args;
 }
 
-static void ntx__fuse_gate(ntx_tensor y, ntx_tensor curve, ntx_tensor up) {
+static void ntx__fuse_gate(ntx_tensor y, ntx_tensor activated, ntx_tensor up) {
     static const ntx__op op = {
         {"gate", ntx__gate_op_forward, ntx__gate_op_backward}, NTX__BY_ROWS, 1 | 2 | 4 | 8, 0, 1};
-    if (y->builtin != &ntx__mul_op || !ntx__same_shape(curve, up)) return;
-    if (!ntx__is_inner(curve, &ntx__activation_op) || (int)curve->args.number[0] >= NTX__EXP)
+    if (y->known != &ntx__mul_op || !ntx__same_shape(activated, up)) return;
+    if (!ntx__is_inner(activated, &ntx__activation_op.op) ||
+        (int)activated->args.number[0] >= NTX__EXP)
         return;
-    if (!ntx__has_one_reader(curve->args.in[0]) || !ntx__has_one_reader(up)) return;
-    ntx_args args = ntx__absorb(curve);
+    if (!ntx__has_one_reader(activated->args.in[0]) || !ntx__has_one_reader(up)) return;
+    ntx_args args = ntx__absorb(activated);
     args.in[1] = up;
     if (ntx__is_scaled(args.in[0]) && ntx__is_scaled(up)) {
         const ntx_args scaled_x = ntx__absorb(args.in[0]);
@@ -11683,7 +12262,7 @@ static void ntx__fuse_gate(ntx_tensor y, ntx_tensor curve, ntx_tensor up) {
 static void ntx__fuse_norm_add(ntx_tensor y, ntx_tensor normed, ntx_tensor x) {
     static const ntx__op op = {
         {"rms, add", ntx__norm_add_forward, ntx__norm_add_backward}, NTX__BY_ROWS, 1 | 2};
-    if (y->builtin != &ntx__add_op || !ntx__same_shape(normed, x)) return;
+    if (y->known != &ntx__add_op || !ntx__same_shape(normed, x)) return;
     if (!ntx__is_inner(normed, &ntx__rms_op)) return;
     ntx_args args = ntx__absorb(normed);
     args.in[2] = x;
@@ -11695,8 +12274,8 @@ static void ntx__fuse_sphere_step(ntx_tensor y, ntx_tensor lerp) {
         {"unit, lerp, unit", ntx__sphere_step_forward, ntx__sphere_step_backward},
         NTX__BY_ROWS,
         NTX__ALL};
-    if (y->builtin != &ntx__unit_op || !ntx__is_inner(lerp, &ntx__lerp_op)) return;
-    if (!ntx__is_inner(lerp->args.in[1], &ntx__unit_op)) return;
+    if (y->known != &ntx__unit_op || !ntx__is_inner(lerp, &ntx__lerp_op.op)) return;
+    if (!ntx__is_inner(lerp->args.in[1], &ntx__unit_op.op)) return;
     ntx_args args = ntx__absorb(lerp);
     args.in[1] = ntx__absorb(args.in[1]).in[0];
     args.saved = 2;
@@ -11707,9 +12286,9 @@ static void ntx__fuse_sphere_step(ntx_tensor y, ntx_tensor lerp) {
 static void ntx__fuse_scaled_units(ntx_tensor y, ntx_tensor joined, ntx_tensor s) {
     static const ntx__op op = {
         {"unit, mul", ntx__scaled_units_forward, ntx__scaled_units_backward}, NTX__BY_ROWS, 1 | 2};
-    if (y->builtin != &ntx__mul_op || !ntx__is_one_row(s) || s->cols != y->cols) return;
+    if (y->known != &ntx__mul_op || !ntx__is_one_row(s) || s->cols != y->cols) return;
     ntx_tensor units = joined->home;
-    if (!ntx__is_inner(units, &ntx__unit_op) || y->cols % units->cols) return;
+    if (!ntx__is_inner(units, &ntx__unit_op.op) || y->cols % units->cols) return;
     ntx_args args = ntx__absorb(units);
     args.in[1] = s;
     args.saved = y->cols / units->cols;
@@ -11719,7 +12298,7 @@ static void ntx__fuse_scaled_units(ntx_tensor y, ntx_tensor joined, ntx_tensor s
 static void ntx__fuse(ntx_tensor y) {
     ntx_tensor first = y->args.in[0];
     ntx_tensor second = y->args.in[1];
-    if (!y->builtin || y->over == NTX__FIXED || !first) return;
+    if (!y->known || y->over == NTX__FIXED || !first) return;
     ntx__fuse_sphere_step(y, first);
     if (!second) return;
     ntx__fuse_gate(y, first, second);
@@ -11730,20 +12309,41 @@ static void ntx__fuse(ntx_tensor y) {
 }
 
 /* ==== [twins] ====================================================================================
-   In the order of ntx__plain. To run a plain loop in a fast build, put its name here. */
+   The twins of whole ops, and then those of the loops in ntx__plain. To run plain code in a fast
+   build, delete its row from the first list, or put its name in the second. */
+
+static const struct ntx__twin_op {
+    const ntx_op *plain; /* on the tape */
+    ntx_op fast;         /* that takes its place */
+} ntx__twin_ops[] = {
+    {&ntx__rms_op, {"rms", ntx__fast_rms_op_forward, ntx__fast_rms_op_backward}},
+    {&ntx__layer_op, {"layer", ntx__fast_layer_op_forward, ntx__fast_layer_op_backward}},
+    {&ntx__prms_op, {"prms", ntx__fast_prms_op_forward, ntx__fast_prms_op_backward}},
+    {&ntx__dyt_op, {"dyt", ntx__fast_squash_forward, ntx__fast_squash_backward}},
+    {&ntx__derf_op, {"derf", ntx__fast_squash_forward, ntx__fast_squash_backward}},
+    {&ntx__batch_op, {"batch", ntx__fast_batch_op_forward, ntx__fast_batch_op_backward}},
+    {&ntx__power_op, {"power", ntx__power_op_forward, ntx__fast_power_op_backward}},
+    {&ntx__product_op.op, {"product", ntx__fast_product_forward, ntx__fast_product_backward}},
+    {&ntx__attention_op.op,
+     {"attention", ntx__fast_attention_forward, ntx__fast_attention_backward}},
+};
+
+static void ntx__speed_up(ntx_tensor x) {
+    ntx__fuse(x);
+    for (int i = 0; i < NTX__COUNT(ntx__twin_ops); i++)
+        if (x->op == ntx__twin_ops[i].plain) x->op = &ntx__twin_ops[i].fast;
+
+    if (x->known != &ntx__attention_op) return;
+    const ntx_config *c = &x->model->config;
+    const int key_size = x->args.in[NTX__Q] ? x->args.in[NTX__Q]->cols / c->heads : 0;
+    x->args.scratch = ntx__head_scratch(c->context, key_size, x->cols / c->heads);
+}
 
 /* clang-format off */
 static const ntx__kernel_table ntx__twins = {
     NTX__SIMD,
 
-    ntx__fast_rmsnorm, ntx__fast_rmsnorm_backward,
-    ntx__fast_prmsnorm, ntx__fast_prmsnorm_backward,
-    ntx__fast_layernorm, ntx__fast_layernorm_backward,
     ntx__fast_unit, ntx__fast_unit_backward,
-    ntx__fast_batch_statistics, ntx__fast_batchnorm, ntx__fast_batchnorm_backward,
-    ntx__fast_dyt, ntx__fast_dyt_backward,
-    ntx__fast_derf, ntx__fast_derf_backward,
-
     ntx__fast_matmul,
     ntx__fast_embedding, ntx__fast_embedding_backward,
     ntx__fast_multiply, ntx__fast_multiply_backward,
@@ -11751,17 +12351,17 @@ static const ntx__kernel_table ntx__twins = {
     ntx__fast_activate, ntx__fast_activate_backward,
     ntx__fast_rope, ntx__fast_rope_backward,
     ntx__fast_softmax, ntx__fast_softmax_backward,
-    ntx__fast_scores, ntx__fast_attend_head, ntx__fast_attend_head_backward,
+    ntx__fast_adjusted_scores,
     ntx__fast_cross_entropy, ntx__fast_cross_entropy_backward,
 
-    ntx__fast_adamw, ntx__fast_sum_of_squares,
+    ntx__fast_adamw_update, ntx__fast_sum_of_squares,
     ntx__fast_unit_rows, ntx__fast_unit_columns,
     ntx__fast_adafactor_direction, ntx__fast_adafactor_step,
     ntx__fast_muon,
 
     ntx__fast_add, ntx__fast_scale, ntx__fast_shift, ntx__fast_axpy, ntx__fast_sum, ntx__fast_dot,
 
-    ntx__fuse,
+    ntx__speed_up,
     ntx__fused_adamw,
 };
 

@@ -5,10 +5,25 @@
 
 #include <stdio.h>
 
+/* ---- An op that takes each token alone: y = -x ---- */
+
+static void negate(const ntx_call *c) {
+    for (int i = 0; i < c->out.rows * c->out.cols; i++) c->out.value[i] = -c->in[0].value[i];
+}
+
+static void negate_backward(const ntx_call *c) {
+    ntx_axpy(c->in[0].grad, -1, c->out.grad, c->out.rows * c->out.cols);
+}
+
+static ntx_tensor negated(ntx_tensor x) {
+    static const ntx_op op = {.name = "negate", .forward = negate, .backward = negate_backward};
+    return ntx_apply(&op, (ntx_args){.in = {x}, .by_tokens = 1});
+}
+
 /* ---- A placement with first values of its own ---- */
 
 static ntx_tensor gated(ntx_block *b, ntx_tensor x) {
-    ntx_tensor update = ntx_branch(b, ntx_norm(b, "in", x));
+    ntx_tensor update = negated(ntx_branch(b, ntx_norm(b, "in", x)));
     return ntx_add(x, ntx_mul(update, ntx_vector(b, "ramp", b->width, 0)));
 }
 

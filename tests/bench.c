@@ -1,6 +1,6 @@
 /* Measures training, sampling and the norms. examples/manual/speed.md explains the columns.
 
-   It uses the library's private vector layer and profiling hook, so it always compiles the library
+   It uses the library's private vectors and tape, so it always compiles the library
    itself. */
 #define NORMTX_IMPLEMENTATION
 #include "../examples/programs/support/program.h"
@@ -165,31 +165,51 @@ typedef struct {
     const char *op[64];  /* the names met so far */
     double spent[64][2]; /* seconds in each, forward and backward */
     int count;           /* of names */
-    double last;         /* when the last op ended */
     int steps;           /* that were timed */
     double total;        /* their seconds */
 } Profile;
 
 static Profile running;
 
-static void after_op(const char *op, int backward) {
+/* For the profile, each node on the tape gets an op that times the one that it had. */
+static const ntx_op **timed_ops; /* [nodes] */
+
+static void run_timed(const ntx_call *c, int backward) {
+    const ntx_op *op = timed_ops[c->ntx__part->node->id];
+    const double before = seconds();
+    if (backward) op->backward(c);
+    else op->forward(c);
+    const double spent = seconds() - before;
+
     Profile *p = &running;
     int i = 0;
-    while (i < p->count && p->op[i] != op) i++;
-    if (i == p->count) p->op[p->count++] = op;
-    const double now = seconds();
-    p->spent[i][backward] += now - p->last;
-    p->last = now;
+    while (i < p->count && p->op[i] != op->name) i++;
+    if (i == p->count) p->op[p->count++] = op->name;
+    p->spent[i][backward] += spent;
+}
+
+static void timed_forward(const ntx_call *c) {
+    run_timed(c, 0);
+}
+
+static void timed_backward(const ntx_call *c) {
+    run_timed(c, 1);
 }
 
 static Profile profile(const char *name, const char *settings) {
+    static const ntx_op timer = {
+        .name = "timer", .forward = timed_forward, .backward = timed_backward};
     ntx_model *model = workload(name, settings);
     step_ms(model);
-    model->trace = after_op;
-    for (running = (Profile){0}; running.steps < 3 || running.total < patience; running.steps++) {
-        running.last = seconds();
-        running.total += step_ms(model) / 1e3;
+    timed_ops = zeroed((size_t)model->nodes, sizeof(const ntx_op *));
+    for (ntx_tensor x = model->first; x; x = x->next) {
+        timed_ops[x->id] = x->op;
+        if (x->op) x->op = &timer;
     }
+
+    for (running = (Profile){0}; running.steps < 3 || running.total < patience; running.steps++)
+        running.total += step_ms(model) / 1e3;
+    free((void *)timed_ops);
     ntx_destroy(model);
     return running;
 }
@@ -205,7 +225,7 @@ static void print_ops(const char *name) {
                1e3 * backward / p.steps, 100 * (forward + backward) / p.total);
         rest -= forward + backward;
     }
-    printf("  %-22s %23.3f %6.1f%%\n", "sum, clip and update", 1e3 * rest / p.steps,
+    printf("  %-22s %23.3f %6.1f%%\n", "update, and the rest", 1e3 * rest / p.steps,
            100 * rest / p.total);
 }
 
@@ -235,94 +255,6 @@ static void print_norms(void) {
         printf("  %-22s %13.1f %16.1f\n", norm, 1e9 * forward / rows, 1e9 * backward / rows);
     }
 }
-
-/* ---- More threads than there are cores ----
-   One thread takes each thread's share of each loop in turn. With a core for each, the loop would
-   last as long as its longest share. That leaves out what it costs to move data between cores. */
-
-#if defined(NORMTX_OPENMP) && defined(_OPENMP)
-typedef struct {
-    int loops;      /* in a step; each ends at a barrier */
-    double shares;  /* seconds in all their shares */
-    double longest; /* in the longest share of each */
-    double total;   /* in the step */
-} Rehearsal;
-
-static Rehearsal rehearsal;
-
-static void take_shares_in_turn(const ntx__team *team) {
-    double longest = 0;
-    for (int thread = 0; thread < team->threads; thread++) {
-        const double before = seconds();
-        ntx__do_share(team, thread);
-        const double spent = seconds() - before;
-        rehearsal.shares += spent;
-        longest = fmax(longest, spent);
-    }
-    rehearsal.longest += longest;
-    rehearsal.loops++;
-}
-
-static void do_nothing(void *user, int index, int thread) {
-    (void)user;
-    (void)index;
-    (void)thread;
-}
-
-enum { EMPTY_LOOPS = 20000 };
-
-static void run_empty_loops(void *team) {
-    for (int i = 0; i < EMPTY_LOOPS; i++) ntx__each(*(ntx__team **)team, 2, 2, do_nothing, NULL);
-}
-
-static double barrier_seconds(void) {
-    ntx__team *team = NULL;
-    const double before = seconds();
-    ntx__with_team(&team, 2, run_empty_loops, &team);
-    return (seconds() - before) / EMPTY_LOOPS;
-}
-
-/* Each step is timed in turns with one on a single thread, and the medians are printed. */
-static void print_projection(const char *name, int threads, double barrier) {
-    char setting[32];
-    snprintf(setting, sizeof setting, "threads=%d", threads);
-    ntx_model *alone = workload(name, "threads=1");
-    ntx_model *model = workload(name, setting);
-    ntx__team team = {.size = threads, .stand_in = take_shares_in_turn};
-    model->team = &team;
-
-    double *serial = NULL;
-    double *gains = NULL;
-    int count = 0;
-    for (const double end = seconds() + patience; count < 3 || seconds() < end; count++) {
-        rehearsal = (Rehearsal){0};
-        rehearsal.total = step_ms(model) / 1e3;
-        const double between = rehearsal.total - rehearsal.shares;
-        const double projected = between + rehearsal.longest + rehearsal.loops * barrier;
-        serial = grown(serial, count, sizeof *serial);
-        gains = grown(gains, count, sizeof *gains);
-        serial[count] = between / rehearsal.total;
-        gains[count] = step_ms(alone) / 1e3 / projected;
-    }
-    printf("%-8s %7d %9d %11.2f%% %15.1f\n", name, ntx_about(model).threads, rehearsal.loops,
-           100 * median_of(serial, count), median_of(gains, count));
-    free(serial);
-    free(gains);
-    ntx_destroy(model);
-    ntx_destroy(alone);
-}
-
-static void print_cores(const char *name) {
-    const double barrier = barrier_seconds();
-    printf("\nworkload threads  barriers serial share  projected gain   (a barrier: %.2f us)\n",
-           1e6 * barrier);
-    for (int threads = 2; threads <= 16; threads *= 2) print_projection(name, threads, barrier);
-}
-#else
-static void print_cores(const char *name) {
-    quit(WRONG_CALL, "a projection for %s needs a build with OpenMP", name);
-}
-#endif
 
 /* ---- Sampling ---- */
 
@@ -366,8 +298,7 @@ static void print_parts(void) {
     int chosen = 0;
     for (int i = 0; i < COUNT(workloads); i++) chosen += is_listed("workloads", workloads[i].name);
     if (!chosen) quit(WRONG_CALL, "--workloads names none; --help lists them");
-    const int projects = strstr(flag_text(&command, "parts"), "cores") != NULL;
-    if (!projects && !is_listed("parts", "training") && !is_listed("parts", "ops") &&
+    if (!is_listed("parts", "training") && !is_listed("parts", "ops") &&
         !is_listed("parts", "norms") && !is_listed("parts", "sampling"))
         quit(WRONG_CALL, "--parts names none; --help lists them");
 
@@ -378,13 +309,12 @@ static void print_parts(void) {
     if (is_listed("parts", "ops")) for_each_workload(print_ops);
     if (is_listed("parts", "norms")) print_norms();
     if (is_listed("parts", "sampling")) print_sampling();
-    if (projects) for_each_workload(print_cores);
 }
 
 int main(int argc, char **argv) {
     static Flag flags[] = {
         {"workloads", "all", "of gpt2, peri, ngpt, deep, long, wide, odd, single, blowup", 0},
-        {"parts", "all", "of training, ops, norms, sampling; also cores, or peak alone", 0},
+        {"parts", "all", "of training, ops, norms, sampling; or peak alone", 0},
         {"seconds", "1.5", "for each measurement", 0},
         {"peak", "0", "one core's GFLOP/s, for a build that cannot measure it", 0},
         {0}};

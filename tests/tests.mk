@@ -1,7 +1,7 @@
 # The tests' part of the Makefile. README.md in this folder says what each target covers.
 
 UNIT = $(BUILD)/unit
-UNIT_HEADERS = normtx.h tests/unit/check.h tests/fuzz/targets.h $(BUILD)/flags
+UNIT_HEADERS = normtx.h $(wildcard tests/unit/*.h) tests/fuzz/targets.h $(BUILD)/flags
 NOT_IN_FLOAT = $(addprefix tests/unit/,library.c gradients.c study.c statistics.c)
 UNIT_SOURCES = $(filter-out $(NOT_IN_FLOAT),$(wildcard tests/unit/*.c))
 UNIT_OBJECTS = $(UNIT_SOURCES:tests/unit/%.c=$(UNIT)/%.o)

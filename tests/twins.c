@@ -1,6 +1,6 @@
-/* Holds each twin of the header's Part III to the plain loops that it stands for.
+/* Holds each twin of the header's Part IV to the plain loops that it stands for.
 
-   Each row of the table calls a kernel twice, through ntx__plain and through ntx__twins, on equal
+   Each row of the table runs a kernel twice, as the plain loop and as its twin, on equal
    arrays, and then compares all of them: results, gradients, and what must stay as it was. It does
    so at sizes that leave every kind of remainder, and on hard values. */
 #define NORMTX_STATIC /* so that the compiler drops the rest of the library */
@@ -31,23 +31,26 @@ typedef struct {
     float *work;                /* not compared */
 } Arrays;
 
+/* The function that is under test, for those that are not in the tables of kernels */
+#define EITHER(name) (t.fused ? ntx__fast_##name : ntx__##name)
+
 /* ---- Norms ---- */
 
 static void rmsnorm(Arrays t) {
-    const float r = t.k->rmsnorm(t.y, t.x, t.a, t.n, 1e-5);
-    t.k->rmsnorm_backward(t.dx, t.da, t.dy, t.x, t.a, r, t.n);
+    const float r = EITHER(rmsnorm)(t.y, t.x, t.a, t.n, 1e-5);
+    EITHER(rmsnorm_backward)(t.dx, t.da, t.dy, t.x, t.a, r, t.n);
     t.numbers[0] = r;
 }
 
 static void prmsnorm(Arrays t) {
     const int k = (t.n + 2) / 3;
-    const float r = t.k->prmsnorm(t.y, t.x, t.a, t.n, k, 1e-5);
-    t.k->prmsnorm_backward(t.dx, t.da, t.dy, t.x, t.a, r, t.n, k);
+    const float r = EITHER(prmsnorm)(t.y, t.x, t.a, t.n, k, 1e-5);
+    EITHER(prmsnorm_backward)(t.dx, t.da, t.dy, t.x, t.a, r, t.n, k);
 }
 
 static void layernorm(Arrays t) {
-    const float r = t.k->layernorm(t.y, t.x, t.a, t.n, 1e-2);
-    t.k->layernorm_backward(t.dx, t.da, t.dy, t.x, t.a, r, t.n);
+    const float r = EITHER(layernorm)(t.y, t.x, t.a, t.n, 1e-2);
+    EITHER(layernorm_backward)(t.dx, t.da, t.dy, t.x, t.a, r, t.n);
 }
 
 static void unit(Arrays t) {
@@ -58,19 +61,29 @@ static void unit(Arrays t) {
 
 static void batchnorm(Arrays t) {
     static const float share[ROWS] = {0.25F, 0.25F, 0, 0.25F, 0.25F};
-    t.k->batch_statistics(t.da, t.db, t.x, share, ROWS, t.n);
-    t.k->batchnorm(t.y, t.x, t.b, t.positive, ROWS, t.n, 1e-2);
-    t.k->batchnorm_backward(t.dx, t.dy, t.a, t.positive, share, ROWS, t.n, 1e-2);
+    EITHER(batch_statistics)(t.da, t.db, t.x, share, ROWS, t.n);
+    EITHER(batchnorm)(t.y, t.x, t.b, t.positive, ROWS, t.n, 1e-2);
+    EITHER(batchnorm_backward)(t.dx, t.dy, t.a, t.positive, share, ROWS, t.n, 1e-2);
 }
 
-static void dyt(Arrays t) {
-    t.k->dyt(t.y, t.x, t.a, 0.7F, t.n);
-    t.k->dyt_backward(t.dx, t.da, t.db, t.dy, t.x, t.a, 0.7F, t.n);
+static ntx_view view_of(float *value, float *grad, int rows, int cols) {
+    return (ntx_view){.value = value, .grad = grad, .rows = rows, .cols = cols};
 }
 
-static void derf(Arrays t) {
-    t.k->derf(t.y, t.x, t.a, 0.7F, -0.2F, t.n);
-    t.k->derf_backward(t.dx, t.da, t.db, t.more, t.dy, t.x, t.a, 0.7F, -0.2F, t.n);
+/* DyT and Derf have one twin, which is a whole op. */
+static void squash(Arrays t) {
+    float numbers[] = {0.7F, -0.2F};
+    const int is_derf = t.variant;
+    ntx_call c = {.out = view_of(t.y, t.dy, ROWS, t.n)};
+    c.in[0] = view_of(t.x, t.dx, ROWS, t.n);
+    c.in[1] = view_of(t.a, t.da, 1, t.n);
+    c.in[2] = view_of(numbers, t.db, 1, 1);
+    if (is_derf) c.in[3] = view_of(numbers + 1, t.more, 1, 1);
+
+    const ntx_op twin = {"squash", ntx__fast_squash_forward, ntx__fast_squash_backward, 0};
+    const ntx_op *op = t.fused ? &twin : is_derf ? &ntx__derf_op : &ntx__dyt_op;
+    op->forward(&c);
+    op->backward(&c);
 }
 
 /* ---- Layers ---- */
@@ -129,11 +142,9 @@ static void linear(Arrays t) {
     const ntx_grid W = ntx_rows(t.b, out, in);
     const ntx_grid dy = ntx_rows(t.dy, rows, out);
     if (t.fused) {
-        ntx__wanted wanted = {.count = 0};
-        ntx__want(&wanted, dy);
-        t.k->matmul(ntx_rows(t.y, rows, out), x, ntx_transpose(W), 1, 0, &wanted);
-        t.k->matmul(ntx_rows(t.dx, rows, in), dy, W, 1, 1, &wanted);
-        t.k->matmul(ntx_rows(t.db, out, in), ntx_transpose(dy), x, 1, 1, &wanted);
+        t.k->matmul(ntx_rows(t.y, rows, out), x, ntx_transpose(W), 1, 0);
+        t.k->matmul(ntx_rows(t.dx, rows, in), dy, W, 1, 1);
+        t.k->matmul(ntx_rows(t.db, out, in), ntx_transpose(dy), x, 1, 1);
     } else {
         ntx__linear(t.y, x.at, W.at, rows, in, out);
         ntx__linear_backward(t.dx, t.db, dy.at, x.at, W.at, rows, in, out);
@@ -167,7 +178,7 @@ static ntx__head head_of(Arrays t) {
     h.parts = 1;
 
     h.causal = t.variant & CAUSAL;
-    if (t.variant & CAPPED) h.keys.cap = 0.5F;
+    if (t.variant & CAPPED) h.cap = 0.5F;
     if (t.variant & DROPPED) h.dropout = 0.3;
     if (t.variant & PADDED) h.keys.count = (t.n + 1) / 2;
     if (t.variant & BIASED) {
@@ -183,9 +194,14 @@ static ntx__head head_of(Arrays t) {
 /* The twin's work is cut into parts, as threads would cut it. */
 static void attention(Arrays t) {
     ntx__head h = head_of(t);
-    if (t.fused) h.parts = 1 + t.n % 3;
-    for (h.part = 0; h.part < h.parts; h.part++) t.k->attend_head(&h);
-    for (h.part = 0; h.part < h.parts; h.part++) t.k->attend_head_backward(&h);
+    if (!t.fused) {
+        ntx__attend_head(&h);
+        ntx__attend_head_backward(&h);
+        return;
+    }
+    h.parts = 1 + t.n % 3;
+    for (h.part = 0; h.part < h.parts; h.part++) ntx__fast_attend_head(&h, &h);
+    for (h.part = 0; h.part < h.parts; h.part++) ntx__fast_attend_head_backward(&h, &h);
 }
 
 /* The last query alone, as in sampling, with scores that are far apart */
@@ -195,16 +211,19 @@ static void one_query(Arrays t) {
     h.queries = 1;
     h.position = t.n - 1;
     h.keys.scale = 8;
-    t.k->attend_head(&h);
+    if (t.fused) ntx__fast_attend_head(&h, NULL);
+    else ntx__attend_head(&h);
     const ntx__keys keys = ntx__keys_for(&h, 0);
-    t.k->scores(t.dx, h.Q, &keys);
+    t.k->scores(t.dx, h.Q, &keys, ntx__adjustments_for(&h, 0));
 }
 
 /* ---- Optimizers ---- */
 
 static void adamw(Arrays t) {
-    const ntx__adam a = {3, 0.1, 0.2, 0.9, 0.95, 1e-8};
-    t.k->adamw(t.y, t.dx, t.positive, t.x, t.n, a);
+    const ntx_config config = {.beta1 = 0.9, .beta2 = 0.95, .adam_eps = 1e-8};
+    const ntx_step step = {&config, 3, 0.1, 0.2, {t.dx, t.positive}, NULL};
+    const ntx_param p = {.rows = 1, .cols = t.n, .value = t.y, .grad = t.x};
+    t.k->adamw_update(&p, &step);
 }
 
 static void lengths(Arrays t) {
@@ -233,14 +252,14 @@ static void gate(Arrays t) {
         ntx__fused_gate_backward(t.dx, t.da, t.dy, g, t.n);
         return;
     }
-    float *curve = t.work;
-    float *d_curve = curve + t.n;
+    float *activated = t.work;
+    float *d_activated = activated + t.n;
     ntx__clear(t.dx, t.n); /* the fusion writes these two, and does not add to them */
     ntx__clear(t.da, t.n);
-    ntx__activate(g.f, curve, t.x, t.n);
-    ntx__multiply(t.y, curve, t.a, t.n);
-    ntx__multiply_backward(d_curve, t.da, t.dy, curve, t.a, t.n);
-    ntx__activate_backward(g.f, t.dx, d_curve, t.x, t.n);
+    ntx__activate(g.f, activated, t.x, t.n);
+    ntx__multiply(t.y, activated, t.a, t.n);
+    ntx__multiply_backward(d_activated, t.da, t.dy, activated, t.a, t.n);
+    ntx__activate_backward(g.f, t.dx, d_activated, t.x, t.n);
 }
 
 static void scaled_gate(Arrays t) {
@@ -337,13 +356,12 @@ static const struct {
     {"layernorm", layernorm, 1, 1},
     {"unit", unit, 1, 1},
     {"batchnorm", batchnorm, 1, 1},
-    {"dyt", dyt, 1, 1},
-    {"derf", derf, 1, 1},
+    {"dyt and derf", squash, 2, 1},
     {"arithmetic", arithmetic, 1, 1},
     {"embedding", embedding, 1, 1},
     {"multiply", multiply, 1, 1},
     {"lerp", lerp, 1, 1},
-    {"activation", activation, NTX__COUNT(ntx__curves), 1},
+    {"activation", activation, NTX__COUNT(ntx__functions), 1},
     {"rope", rope, 1, 1},
     {"softmax", softmax, 1, 1},
     {"cross-entropy", cross_entropy, 1, 1},

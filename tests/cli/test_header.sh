@@ -1,5 +1,5 @@
 #!/bin/sh
-# What the header promises its reader about Part I.
+# What the header promises to those who read it, copy from it and include it.
 # shellcheck disable=SC2086
 . tests/cli/harness.sh
 COMPILE="${CC:-cc} -std=c99 -Werror=implicit-function-declaration"
@@ -41,7 +41,7 @@ copy_each_function() {
 }
 
 each_plain_function_compiles_when_copied_alone() {
-    for tag in norms layers optimizers; do
+    for tag in norms layers optimizers other-layers other-optimizers; do
         section $tag >part
         grep -q '^static ' part
         cat part >>mathematics
@@ -54,11 +54,34 @@ each_plain_function_compiles_when_copied_alone() {
 
 the_placements_need_only_the_public_api() {
     section placements >placements
+    section other-placements | sed '/^\/\* ####/,$d' >>placements
     grep -q 'ntx__peri(' placements
-    printf '#include <math.h>\n#include <stdio.h>\n#include <string.h>\n' >own.c
+    grep -q 'ntx__mhc(' placements
+    printf '#include <%s.h>\n' math stdio stdlib string >own.c
     echo '#include "normtx.h"' | cat - placements >>own.c
     $COMPILE -I"$ROOT" -c own.c
     not grep -E '(->|\.)ntx__' placements # the private fields of public structs
 }
 
-run_tests each_plain_function_compiles_when_copied_alone the_placements_need_only_the_public_api
+# These are the macros of Qt and of stb_vorbis. They are as they were after the include.
+it_compiles_after_other_libraries_macros() {
+    cat >unit.c <<'END'
+#include <complex.h>
+#include <termios.h>
+#define slots
+#define signals public
+#define emit
+#define foreach Q_FOREACH
+#define forever for (;;)
+#define L (2 | 1)
+#define C (2 | 4 | 1)
+#define R (4 | 1)
+#define NORMTX_IMPLEMENTATION
+#include "normtx.h"
+typedef char still_defined[L + C + R == 15 ? 1 : -1];
+END
+    $COMPILE -I"$ROOT" -DNORMTX_SIMD -fsyntax-only unit.c
+}
+
+run_tests each_plain_function_compiles_when_copied_alone the_placements_need_only_the_public_api \
+    it_compiles_after_other_libraries_macros

@@ -30,8 +30,8 @@ every_name_exists() {
     grep -oE '(ntx|NTX|NORMTX)_+[A-Za-z0-9][A-Za-z0-9_]*' front >>found
     is_in code $(cat found)
 
-    mentioned '`\[[a-z]+\]`'
-    grep -oE ' \[[a-z]+\] ' front >>found
+    mentioned '`\[[a-z-]+\]`'
+    grep -oE ' \[[a-z-]+\] ' front >>found
     for tag in $(tr -d '`[]' <found); do grep -q "==== \[$tag\]" "$ROOT/normtx.h"; done
 }
 
@@ -105,7 +105,7 @@ the_claims_pages_are_those_of_the_runs() {
 
 every_public_name_is_in_a_compatibility_test() {
     sed -n '/==== \[api\]/,/endif \/\* NORMTX_H/p' "$ROOT/normtx.h" >api
-    grep -oE '(ntx|NTX)_[A-Za-z][A-Za-z_]*' api >names
+    grep -owE '(ntx|NTX)_[A-Za-z][A-Za-z_]*' api >names
     cat "$ROOT"/tests/api*.c >programs
     is_in programs $(grep -vx ntx_node names)
 }

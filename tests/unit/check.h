@@ -45,6 +45,15 @@ int thread_number(void);   /* of the caller within its team, from 0 */
 int default_threads(void); /* what OpenMP offers; 1 without it */
 int thread_limit(void);    /* the most that it allows; 1 without it */
 
+/* ---- reference.h: the header's plain backpropagation ---- */
+
+typedef struct Reference Reference;
+
+/* Runs a batch forwards and backwards on the model's weights, which it leaves alone. */
+Reference *run_reference(const ntx_model *model, const ntx_batch *batch, double *loss);
+ntx_view reference_tensor(const Reference *r, const char *name); /* a parameter, or one watched */
+void free_reference(Reference *r);
+
 /* ---- catalog.c ---- */
 
 extern const ntx_catalog zoo_catalog;

@@ -27,6 +27,8 @@ static void counted_free(void *block) {
 #define NORMTX_IMPLEMENTATION
 #include "../../normtx.h"
 
+#include "reference.h"
+
 #if defined(NORMTX_OPENMP) && defined(_OPENMP)
 #include <omp.h>
 #else

@@ -3,7 +3,9 @@
 
 #include <locale.h>
 
+void accumulation_tests(void);
 void activation_tests(void);
+void backpropagation_tests(void);
 void checkpoint_tests(void);
 void dropout_tests(void);
 void extension_tests(void);
@@ -24,6 +26,7 @@ void property_tests(void);
 void regression_tests(void);
 void sampling_tests(void);
 void setting_tests(void);
+void shared_norm_tests(void);
 void study_tests(void);
 void text_tests(void);
 void thread_tests(void);
@@ -40,18 +43,33 @@ static const struct {
     {"gradients", gradient_tests},
     {"study", study_tests},
 #else
-    {"activations", activation_tests},   {"checkpoints", checkpoint_tests},
-    {"dropout", dropout_tests},          {"extensions", extension_tests},
-    {"kernels", kernel_tests},           {"memory", memory_tests},
-    {"metadata", metadata_tests},        {"methods", method_tests},
-    {"numerics", numeric_tests},         {"ops", op_tests},
-    {"optimizers", optimizer_tests},     {"own_optimizers", own_optimizer_tests},
-    {"own_settings", own_setting_tests}, {"padding", padding_tests},
-    {"placements", placement_tests},     {"probes", probe_tests},
-    {"regression", regression_tests},    {"sampling", sampling_tests},
-    {"settings", setting_tests},         {"text", text_tests},
-    {"threads", thread_tests},           {"training", training_tests},
-    {"wrapping", wrapping_tests},        {"zoo", zoo_tests},
+    {"accumulation", accumulation_tests},
+    {"backpropagation", backpropagation_tests},
+    {"shared_norms", shared_norm_tests},
+    {"activations", activation_tests},
+    {"checkpoints", checkpoint_tests},
+    {"dropout", dropout_tests},
+    {"extensions", extension_tests},
+    {"kernels", kernel_tests},
+    {"memory", memory_tests},
+    {"metadata", metadata_tests},
+    {"methods", method_tests},
+    {"numerics", numeric_tests},
+    {"ops", op_tests},
+    {"optimizers", optimizer_tests},
+    {"own_optimizers", own_optimizer_tests},
+    {"own_settings", own_setting_tests},
+    {"padding", padding_tests},
+    {"placements", placement_tests},
+    {"probes", probe_tests},
+    {"regression", regression_tests},
+    {"sampling", sampling_tests},
+    {"settings", setting_tests},
+    {"text", text_tests},
+    {"threads", thread_tests},
+    {"training", training_tests},
+    {"wrapping", wrapping_tests},
+    {"zoo", zoo_tests},
 #endif
 };
 

@@ -192,7 +192,29 @@ static void the_inverse_root_falls_after_its_flat_start(void) {
     check_rates("schedule=inverse-root hold=0.5 steps=6 warmup=2 lr=0.008", want, 6);
 }
 
+/* With adam_lr at 0, only what Muon takes can move. */
+static void muon_takes_the_blocks_of_both_stacks(void) {
+    const char *settings = "arch=t5 optimizer=muon adam_lr=0 vocab=27 context=16";
+    ntx_model *before = tiny("pre", settings);
+    ntx_model *after = tiny("pre", settings);
+    const ntx_batch batch = random_batch(after, 1);
+    backpropagate(after, &batch);
+    CHECK(ntx_update(after, 0.01, NULL, &error));
+
+    int in_encoder = 0;
+    for (int i = 0; ntx_param_at(after, i); i++) {
+        const ntx_param *p = ntx_param_at(after, i);
+        const int moved = largest_gap(p->value, values_of(before, p->name), size_of(p)) > 0;
+        CHECK(moved == ntx_has_role(p, "q k v o up gate down"));
+        in_encoder += moved && strncmp(p->name, "encoder.blocks.", 15) == 0;
+    }
+    CHECK(in_encoder == 14);
+    ntx_destroy(before);
+    ntx_destroy(after);
+}
+
 void optimizer_tests(void) {
+    RUN(muon_takes_the_blocks_of_both_stacks);
     RUN(adam_adds_eps_outside_the_root);
     RUN(idle_moments_never_turn_subnormal);
     RUN(the_schedule_warms_up_and_decays);

@@ -206,7 +206,28 @@ static void peri_ignores_the_size_of_the_hidden_layer(void) {
     NEAR(last_gradient_with_hidden_scale(100) / last_gradient_with_hidden_scale(1), 1, 1e-4);
 }
 
+static const char *own_matrix; /* the name that the next placement asks for */
+
+static ntx_tensor with_a_gate(ntx_block *b, ntx_tensor x) {
+    ntx_tensor gate = ntx_activate(ntx_linear(b, own_matrix, x, 1), "sigmoid");
+    return ntx_add(x, ntx_mul(ntx_branch(b, x), gate));
+}
+
+static void a_taken_name_says_who_has_it(void) {
+    static const ntx_placement gated = {.name = "gated", .residual = with_a_gate};
+    static const ntx_placement *const placements[] = {&gated, NULL};
+    static const ntx_catalog catalog = {.placements = placements};
+    const ntx_config config = config_in(&catalog, "gated", "");
+    own_matrix = "gate";
+    REFUSED(ntx_check(&config, &error), "the MLP has a matrix named 'gate'");
+    own_matrix = "v";
+    REFUSED(ntx_check(&config, &error), "attention has a matrix named 'v'");
+    own_matrix = "mine";
+    CHECK(ntx_check(&config, &error));
+}
+
 void placement_tests(void) {
+    RUN(a_taken_name_says_who_has_it);
     RUN(skip_paths_follow_their_equations);
     RUN(every_placement_has_its_init);
     RUN(vectors_start_where_they_should);

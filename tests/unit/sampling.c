@@ -176,6 +176,80 @@ static void a_restart_picks_up_edited_weights(void) {
     ntx_destroy(fresh);
 }
 
+static void take_a_step(ntx_model *model) {
+    train_steps(model, 1);
+}
+
+static void move_the_running_statistics(ntx_model *model) {
+    const ntx_batch batch = random_batch(model, 1);
+    CHECK(ntx_forward(model, &batch, 1, NULL, &error));
+}
+
+static void normalize_a_matrix(ntx_model *model) {
+    ntx_normalize(param_of(model, "blocks.0.attn.v.weight"), 0);
+}
+
+static void every_call_that_changes_the_model_empties_the_cache(void) {
+    static void (*const changes[])(ntx_model *) = {take_a_step, move_the_running_statistics,
+                                                   normalize_a_matrix};
+    const int32_t *text = patterned_text();
+    for (int i = 0; i < COUNT(changes); i++) {
+        ntx_model *used = tiny("peri", "norm=batch");
+        ntx_model *fresh = tiny("peri", "norm=batch");
+        CHECK(ntx_feed(used, text, 3, &error));
+        changes[i](used);
+        changes[i](fresh);
+        const ntx_real *z = ntx_feed(used, text + 3, 1, &error);
+        CHECK(largest_gap(z, ntx_feed(fresh, text, 4, &error), 11) == 0);
+        ntx_destroy(used);
+        ntx_destroy(fresh);
+    }
+}
+
+/* ---- A model of lines ---- */
+
+/* Writes a line from a beginning of `count` tokens, by the definition: it starts from the newline,
+   token 0, is not empty, and goes in windows that do not overlap. Returns where it ends. */
+static char *write_line(ntx_model *model, char *at, const int32_t *beginning, int count,
+                        ntx_sampler *sampler) {
+    const ntx_config *c = ntx_about(model).config;
+    int32_t token = 0;
+    for (int position = 0; position == 0 || token != 0; position++) {
+        if (position % c->context == 0) CHECK(ntx_restart(model, NULL, 0, &error));
+        CHECK(ntx_feed(model, &token, 1, &error));
+        if (position == 0) CHECK(ntx_forbid(model, &token, 1, &error));
+        if (position < count) {
+            token = beginning[position];
+            continue;
+        }
+        CHECK(ntx_draw(model, sampler, &token, &error));
+        at += ntx_spell(c->chars[token], at);
+    }
+    return at;
+}
+
+static void each_line_starts_afresh(void) {
+    static const int32_t ab[] = {2, 3};
+    static const char *const prompts[] = {"", "ab", "cd\nab"};
+    static char want[8000];
+    ntx_model *model = tiny("peri", "context=4");
+    stir(model);
+    CHECK(ntx_set_metadata(model, "lines", "1", &error));
+    for (int i = 0; i < COUNT(prompts); i++) {
+        ntx_sampler sampler = {.temperature = 1};
+        char *end = write_line(model, want, ab, i ? 2 : 0, &sampler);
+        while (end < want + 800) end = write_line(model, end, NULL, 0, &sampler);
+
+        size_t size = 0;
+        sampler.seed = 0;
+        char *got = ntx_generate(model, prompts[i], 200, &sampler, &size, &error);
+        CHECK(got && size >= 200 && memcmp(got, want, size) == 0);
+        CHECK(got && strchr(got, '\n') != strrchr(got, '\n') && !strstr(got, "\n\n"));
+        ntx_free(got);
+    }
+    ntx_destroy(model);
+}
+
 void sampling_tests(void) {
     RUN(samplers_give_their_distributions);
     RUN(bad_samplers_are_refused);
@@ -185,4 +259,6 @@ void sampling_tests(void) {
     RUN(forbidden_tokens_are_never_drawn);
     RUN(forbidding_all_or_what_is_no_token_is_refused);
     RUN(a_restart_picks_up_edited_weights);
+    RUN(every_call_that_changes_the_model_empties_the_cache);
+    RUN(each_line_starts_afresh);
 }

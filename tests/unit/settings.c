@@ -19,7 +19,7 @@ static void bad_values_are_refused_by_name(void) {
         {"seed=18446744073709551616", "seed"},
         {"widht=8", "widht"},
         {"tie", "name=value"},
-        {"placement=prenorm", "rezero-norm, fixup, ngpt"},
+        {"placement=prenorm", "post, pre, peri, ngpt, none"},
         {"logit_cap=-1", "logit_cap"},
         {"schedule=step", "cosine, linear, constant"},
         {"act=tanh", "swiglu"},

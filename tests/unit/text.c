@@ -59,9 +59,29 @@ static void a_known_vocabulary_keeps_its_numbers(void) {
     ntx_free(text);
 }
 
+static void another_encoding_is_named_as_the_likely_cause(void) {
+    static const int32_t of_latin_1[] = {'a', 0xDCE9};
+    static const int32_t of_utf_8[] = {'a', 0xE9};
+    ntx_config known = {.vocab = 2, .chars = of_latin_1};
+    REFUSED(ntx_parse_text("a\xC3\xA9", 3, &known, &error), "Latin-1");
+    REFUSED(ntx_parse_text("b", 1, &known, &error), "'b'");
+    CHECK(!strstr(error.message, "Latin-1"));
+    known.chars = of_utf_8;
+    REFUSED(ntx_parse_text("a\xE9", 2, &known, &error), "save it as UTF-8");
+}
+
+static void only_characters_can_be_tokenized(void) {
+    int32_t tokens[] = {'a', -1};
+    int32_t chars[2];
+    ntx_text text = {.tokens = tokens, .length = 2, .chars = chars};
+    REFUSED(ntx_tokenize(&text, NULL, &error), "not a character");
+}
+
 void text_tests(void) {
     RUN(encodings_give_the_same_text);
     RUN(odd_bytes_come_back_as_they_were);
     RUN(what_cannot_be_text_is_refused);
     RUN(a_known_vocabulary_keeps_its_numbers);
+    RUN(another_encoding_is_named_as_the_likely_cause);
+    RUN(only_characters_can_be_tokenized);
 }
