@@ -133,6 +133,14 @@ another_runs_rows_are_not_spliced() {
     [ "$(cut -d, -f1 late.csv | xargs)" = "step 11 12 13 14 15 16 17 18 19 20" ]
 }
 
+a_new_run_keeps_the_rows_of_a_model_that_it_does_not_replace() {
+    for _ in 1 2; do train text.txt --out a --csv log.csv --weights_only 1; done
+    cp log.csv before
+    exits 0 "is now log-1.csv" train text.txt --out b --csv log.csv --seed 2
+    cmp log-1.csv before
+    not cmp -s log.csv before
+}
+
 the_rows_after_an_early_checkpoint_are_not_cut() {
     for stop in 19 20; do
         train text.txt --out o$stop --csv o$stop.csv --eval_every 1 --lr 0.5 --final_lr 2 \
@@ -157,7 +165,8 @@ a_csv_that_an_editor_saved_is_still_the_runs() {
     cmp whole log
 }
 
-run_tests resuming_gives_the_same_file resuming_notices_a_change \
+run_tests a_new_run_keeps_the_rows_of_a_model_that_it_does_not_replace \
+    resuming_gives_the_same_file resuming_notices_a_change \
     a_longer_schedule_gives_both_rates the_resume_command_works_when_pasted \
     weights_alone_are_not_resumed starting_from_weights_adds_new_characters \
     starting_from_weights_says_what_is_inherited a_new_optimizer_takes_its_own_rate \

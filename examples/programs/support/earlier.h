@@ -6,6 +6,7 @@
 
 #include "kinds.h"
 
+/* As a step, this keeps a file for good, under a name such as m-1.csv. */
 enum { NEVER_OVERTAKEN = INT32_MAX };
 
 /* Moves the file away, if there is one. `step` is how far its run came. */

@@ -122,6 +122,13 @@ static void keep_other_rows(const char *path) {
     if (last_step) keep_earlier(path, &HISTORY_FILE, last_step);
 }
 
+/* Runs that save no checkpoint have only the CSV's name, so there each replaces the last. */
+static int holds_other_run(const char *path, SavedRun resumed, const Saving *saving) {
+    SavedRun replaced = saved_run(saving->out.last);
+    if (replaced.step < 0) replaced.step = replaced.steps; /* it has only weights */
+    return *saving->now.last && !match(path, resumed).is_its && !match(path, replaced).is_its;
+}
+
 static void prepare_file(History *history, SavedRun resumed, const Saving *saving) {
     const char *path = history->path;
     char aside[PATH_ROOM];
@@ -137,6 +144,7 @@ static void prepare_file(History *history, SavedRun resumed, const Saving *savin
         remove_file(aside);
     } else {
         snprintf(history->now, sizeof history->now, "%s", aside);
+        history->holds_other_run = holds_other_run(path, resumed, saving);
         start_file(aside, own, resumed.step);
         notice("the rows in %s stay until this run finishes; until then it writes %s", path, aside);
     }
@@ -177,6 +185,9 @@ int close_history(History *history, int finished) {
     if (!file) return 1;
     const int written = !ferror(file);
     if (fclose(file) != 0 || !written) return 0;
-    if (finished && !same(history->now, history->path)) move_file(history->now, history->path);
+    if (!finished || same(history->now, history->path)) return 1;
+
+    if (history->holds_other_run) keep_earlier(history->path, &HISTORY_FILE, NEVER_OVERTAKEN);
+    move_file(history->now, history->path);
     return 1;
 }

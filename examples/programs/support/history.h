@@ -12,6 +12,7 @@ typedef struct {
     FILE *file;          /* NULL if there is no --csv */
     const char *path;    /* --csv */
     char now[PATH_ROOM]; /* the file being written: `path`, or its unfinished name */
+    int holds_other_run; /* `path` has the rows of a run that this one does not replace */
 } History;
 
 /* Claims and opens it, once the checkpoints' names are chosen. `resumed` is the checkpoint that the
