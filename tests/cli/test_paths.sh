@@ -70,10 +70,10 @@ no_output_replaces_a_file_of_another_kind() {
     # shellcheck disable=SC2086
     cksum $files >before
     for file in $files; do
-        [ $file = model ] || exits 2 "is not a checkpoint" train text.txt --out $file
-        [ $file = log ] || exits 2 "is not train's CSV" train text.txt --out none --csv $file
-        [ $file = page ] || exits 2 "would replace" "$BUILD/inspect" model.best --out $file
-        [ $file = dump ] || exits 2 "would replace" "$BUILD/inspect" model.best --dump $file
+        [ "$file" = model ] || exits 2 "is not a checkpoint" train text.txt --out "$file"
+        [ "$file" = log ] || exits 2 "is not train's CSV" train text.txt --out none --csv "$file"
+        [ "$file" = page ] || exits 2 "would replace" "$BUILD/inspect" model.best --out "$file"
+        [ "$file" = dump ] || exits 2 "would replace" "$BUILD/inspect" model.best --dump "$file"
     done
     # shellcheck disable=SC2086
     cksum $files | cmp - before

@@ -21,7 +21,7 @@ stop_long_run() {
 with_small_files() { (ulimit -f 4 && "$@"); }
 
 finish_and_copy() {
-    train text.txt --out m --csv m.csv "$@"
+    train text.txt --out m --csv m.csv
     mkdir copy
     cp m m.best m.csv copy
 }
@@ -228,7 +228,7 @@ a_signal_saves_and_then_ends_the_run() {
     if sh -c 'kill -HUP $$'; then hangup=; fi # under nohup, train too ignores it
     for signal in INT:130 TERM:143 $hangup; do
         stop_long_run "${signal%:*}" --save_every 0
-        [ $status -eq "${signal#*:}" ]
+        [ "$status" -eq "${signal#*:}" ]
         grep -q -e "--resume 'm'" err
         resume text.txt --resume m --stop_after "$(($(field steps) + 1))"
     done

@@ -76,15 +76,3 @@ const ntx_arch *arch_named(const char *name) {
 const zoo_needs *needs_of(const char *arch) {
     return zoo_needs_of(arch);
 }
-
-int freeze_if_late(ntx_model *model) {
-    const ntx_info info = ntx_about(model);
-    const char *late = needs_of(info.config->arch)->frozen_late;
-    if (!late || info.step < 0.96 * info.config->steps) return 0;
-    ntx_config config = *info.config;
-    ntx_error error;
-    if (same(config.freeze, "none")) config.freeze[0] = 0;
-    append(config.freeze, sizeof config.freeze, "%s%s", *config.freeze ? "+" : "", late);
-    if (!ntx_configure(model, &config, &error)) quit(FAILURE, "%s", error.message);
-    return 1;
-}

@@ -133,11 +133,6 @@ void claim_folder(const char *path, int sharing) {
     if (!lock_and_claim(lock_path, sharing, path, "a folder of results")) refuse_as_busy(path);
 }
 
-void claim_output(const char *path, const char *what) {
-    const Kind any = {what, "", NULL};
-    if (path) check_file(path, is_of_kind(path, &DUMP_FILE) ? &DUMP_FILE : &any);
-}
-
 /* ---- Names ---- */
 
 const char *ending_of(const char *path) {

@@ -13,7 +13,6 @@
 
 #include "files.h"
 #include "kinds.h"
-#include "quoting.h"
 
 /* No output may replace this file. `what` is for the message, as in "writing x would replace the
    input text". load_corpus does this for its texts. */
@@ -47,7 +46,5 @@ void unfinished_name(char name[PATH_ROOM], const char *path);
 /* The two ends of such a name: "m", and ".best.safetensors" or "" */
 void run_name(char name[PATH_ROOM], const char *path);
 const char *ending_of(const char *path);
-
-void claim_output(const char *path, const char *what);
 
 #endif

@@ -29,10 +29,6 @@ static void print_word(FILE *out, const char *word, void (*add)(Buffer *, const 
     free(line.text);
 }
 
-void print_quoted(FILE *out, const char *word) {
-    print_word(out, word, add_quoted);
-}
-
 void print_argument(FILE *out, const char *word) {
     print_word(out, word, add_argument);
 }
@@ -40,7 +36,7 @@ void print_argument(FILE *out, const char *word) {
 /* A name that begins with a dash would be read as a flag. */
 void print_path(const char *path) {
     fputs(path[0] == '-' && path[1] ? " ./" : " ", stderr);
-    print_quoted(stderr, path);
+    print_word(stderr, path, add_quoted);
 }
 
 /* Quotes as in RFC 4180. A spreadsheet takes a leading ' to mean text; a sign alone is text. */

@@ -4,9 +4,7 @@
 
 #include "buffer.h"
 
-/* Writes a word so that the system's shell reads it back as it is: always in quotes, or only if it
-   needs them. */
-void print_quoted(FILE *out, const char *word);
+/* Writes a word so that the system's shell reads it back as it is, in quotes if it needs them. */
 void print_argument(FILE *out, const char *word);
 void add_argument(Buffer *line, const char *word);
 
