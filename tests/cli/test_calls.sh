@@ -47,7 +47,7 @@ wrong_calls_name_the_cause() {
     exits 2 "bias" train text.txt --placement ngpt --bias 1
     exits 2 "vocab" train text.txt --vocab 7
     exits 2 "missing" train
-    exits 2 "other.txt" sample m other.txt
+    exits 2 "unexpected argument 'other.txt'" "$BUILD/gradcheck" other.txt
     exits 2 "--lines must be 0 or 1, not 'text.txt'" train --lines text.txt
     exits 2 "weights_only" train text.txt --weights_only yes
     exits 2 "--arch" "$BUILD/zoo" text.txt

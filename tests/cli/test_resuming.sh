@@ -165,6 +165,16 @@ a_csv_that_an_editor_saved_is_still_the_runs() {
     cmp whole log
 }
 
+a_csv_that_someone_added_to_is_not_replaced() {
+    train text.txt --out m --csv plain --stop_after 10
+    for edit in 's/$/,mine/' '4s/.*/a remark/'; do
+        sed "$edit" plain | tee before >log
+        exits 2 "is not as train wrote it" resume text.txt --resume m --csv log
+        exits 2 "is not as train wrote it" train text.txt --out m --csv log
+        cmp log before
+    done
+}
+
 run_tests a_new_run_keeps_the_rows_of_a_model_that_it_does_not_replace \
     resuming_gives_the_same_file resuming_notices_a_change \
     a_longer_schedule_gives_both_rates the_resume_command_works_when_pasted \
@@ -172,4 +182,5 @@ run_tests a_new_run_keeps_the_rows_of_a_model_that_it_does_not_replace \
     starting_from_weights_says_what_is_inherited a_new_optimizer_takes_its_own_rate \
     the_context_can_change_if_no_shape_does the_csv_is_that_of_an_unbroken_run \
     rows_that_a_kill_left_are_dropped another_runs_rows_are_not_spliced \
-    the_rows_after_an_early_checkpoint_are_not_cut a_csv_that_an_editor_saved_is_still_the_runs
+    the_rows_after_an_early_checkpoint_are_not_cut a_csv_that_an_editor_saved_is_still_the_runs \
+    a_csv_that_someone_added_to_is_not_replaced

@@ -13,20 +13,45 @@ typedef struct {
     double loss;             /* its third */
 } Row;
 
-/* Skips lines that are no row. A row that a kill cut off in its last column is ended without it. */
+/* Returns whether the text is a row. One that a kill cut off in its last column is ended without
+   that. */
+static int parse_row(Row *row) {
+    char *end = NULL;
+    row->step = (int)strtol(row->text, &end, 10);
+    int commas = 0;
+    for (const char *at = row->text; *at; at++) commas += *at == ',';
+    if (end == row->text || *end != ',' || commas != COMMAS) return 0;
+    row->loss = strtod(strchr(end + 1, ',') + 1, NULL);
+    if (ends_with(row->text, "\n")) memcpy(row->text + strcspn(row->text, "\r\n"), "\n", 2);
+    else memcpy(strrchr(row->text, ','), ",\n", 3);
+    return 1;
+}
+
+/* Skips the heading, blank lines, and a last line that a kill cut short. */
 static int read_row(FILE *file, Row *row) {
-    while (fgets(row->text, ROW_ROOM, file)) {
-        char *end = NULL;
-        row->step = (int)strtol(row->text, &end, 10);
-        int commas = 0;
-        for (const char *at = row->text; *at; at++) commas += *at == ',';
-        if (end == row->text || *end != ',' || commas != COMMAS) continue;
-        row->loss = strtod(strchr(end + 1, ',') + 1, NULL);
-        if (ends_with(row->text, "\n")) memcpy(row->text + strcspn(row->text, "\r\n"), "\n", 2);
-        else memcpy(strrchr(row->text, ','), ",\n", 3);
-        return 1;
-    }
+    while (fgets(row->text, ROW_ROOM, file))
+        if (parse_row(row)) return 1;
     return 0;
+}
+
+static int is_blank(const char *text) {
+    return !text[strspn(text, "\r\n")];
+}
+
+/* What someone has added to the file, such as a column, would be lost when it is written again. */
+static void check_unedited(const char *path) {
+    FILE *file = open_file(path, "rb");
+    if (!file) return;
+    Row row;
+    for (int line = 1; fgets(row.text, ROW_ROOM, file); line++) {
+        const char *heading = strstr(row.text, HISTORY_FILE.begins);
+        if (heading && is_blank(heading + strlen(HISTORY_FILE.begins))) continue;
+        const int is_cut_short = line > 1 && !ends_with(row.text, "\n");
+        if (is_blank(row.text) || is_cut_short || parse_row(&row)) continue;
+        quit(WRONG_CALL, "line %d of %s is not as train wrote it; choose another --csv", line,
+             path);
+    }
+    fclose(file);
 }
 
 /* How the rows of a file stand to a saved run */
@@ -134,6 +159,8 @@ static void prepare_file(History *history, SavedRun resumed, const Saving *savin
     char aside[PATH_ROOM];
     unfinished_name(aside, path);
     claim_file(aside, &HISTORY_FILE);
+    check_unedited(path);
+    check_unedited(aside);
     const char *own = find_own_rows(path, aside, resumed, saving);
     const int in_place = may_write_in_place(path, own, resumed, saving);
 
