@@ -127,7 +127,19 @@ a_claim_without_rows_has_no_verdict_and_no_chart() {
     not grep -q harsh variants.md
 }
 
+a_table_that_was_saved_again_is_read_whole_or_refused() {
+    grep -e '^claim,' -e '^rms-time,' "$ROOT/examples/manual/claims.csv" >clean
+    report() { "$BUILD/papers" --report --claim rms-time --out .; }
+    awk '{ printf "%s\r\n", $0 }' clean >claims.csv
+    report | grep -q '`rms-time`.*holds'
+    tr '\n' '\r' <clean >claims.csv
+    exits 1 "CR alone" report
+    sed 's/,final,/,Final,/' clean >claims.csv
+    exits 1 "line 2: it is damaged" report
+}
+
 run_tests \
+    a_table_that_was_saved_again_is_read_whole_or_refused \
     a_study_shares_its_runs_with_compare_and_knows_their_code \
     a_task_is_run_again_when_its_code_changes \
     an_interrupted_task_is_no_result \

@@ -74,6 +74,7 @@ static int read_row(Row *row, const char *line, int has_code) {
     if (!read_cell(&line, row->claim, sizeof row->claim, ',')) return 0;
     if (!read_cell(&line, row->variant, sizeof row->variant, ',')) return 0;
     if (!read_cell(&line, row->phase, sizeof row->phase, ',')) return 0;
+    if (!same(row->phase, "tuning") && !same(row->phase, "final")) return 0;
     for (int i = 0; i < NUMBERS; i++) {
         char cell[40];
         char *end = cell;
@@ -97,7 +98,10 @@ void read_rows(const char *path) {
 
     int has_code = 0;
     for (int number = 1; fgets(line, sizeof line, file); number++) {
-        line[strcspn(line, "\r\n")] = 0;
+        const size_t length = strcspn(line, "\r\n");
+        if (line[length + strspn(line + length, "\r\n")])
+            quit(FAILURE, "%s ends its lines with CR alone; save it with LF or CR LF", path);
+        line[length] = 0;
         if (number == 1) has_code = ends_with(line, ",code");
         if (number == 1 && has_code) line[strlen(line) - strlen(",code")] = 0;
         if (number == 1 && !ends_with(line, header.text))
