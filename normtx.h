@@ -103,8 +103,9 @@
    SWITCHES, defined before the include
 
      NORMTX_IMPLEMENTATION   in exactly one file: compile the library there
-     NORMTX_SIMD             use AVX-512, AVX2 with FMA, or NEON, if the compiler's flags allow one
-                             (on x86, -march=native; on Arm no flag is needed)
+     NORMTX_SIMD             use the processor's vectors. On x86 that is AVX2, if the processor has
+                             it when the program runs, or AVX-512 if the compiler's flags allow it.
+                             Arm needs no flag, WebAssembly -msimd128, and MSVC /arch:AVX2.
      NORMTX_OPENMP           use threads, if compiled with -fopenmp
      NORMTX_STATIC           keep every function private to the including file
      NORMTX_API              what stands before each public function, such as
@@ -326,7 +327,7 @@ typedef struct ntx_info {
     size_t parameters;        /* trained numbers */
     size_t bytes;             /* memory held now for tensors */
     int threads;              /* that a training step uses */
-    const char *simd;         /* "avx512", "avx2", "neon", "wasm" or "scalar" */
+    const char *simd;         /* what runs: "avx512", "avx2", "neon", "wasm" or "scalar" */
 } ntx_info;
 
 NORMTX_API ntx_info ntx_about(const ntx_model *model);
@@ -3387,8 +3388,9 @@ static ntx_tensor ntx__attnres(ntx_block *b, ntx_tensor x) {
     return x;
 }
 
-/* Hyper-connections (Zhu et al. 2024) keep n streams h_i, side by side in one tensor, which start
-   as copies of the embedding. Each sublayer reads a blend of them, mixes them, and writes to all:
+/* ---- Hyper-connections (Zhu et al. 2024) ----
+   They keep n streams h_i, side by side in one tensor, which start as copies of the embedding. Each
+   sublayer reads a blend of them, mixes them, and writes to all:
 
        f = F(N(sum_i read_i h_i))          h_j <- sum_i mix_ij h_i + write_j f
 
@@ -3399,6 +3401,52 @@ static const ntx_setting ntx__hyper_settings[] = {
     {NULL},
 };
 
+/* Reading, mixing and writing are all one op. It blends m vectors x_i of d channels into n:
+
+       y_j = sum_i w_ij x_i */
+static void ntx__blend_forward(const ntx_call *c) {
+    const int d = (int)c->number[0];
+    const int m = c->in[0].cols / d;
+    const int n = c->out.cols / d;
+    for (int token = 0; token < c->out.rows; token++) {
+        const ntx_real *x = c->in[0].value + token * m * d;
+        const ntx_real *w = c->in[1].value + token * m * n;
+        ntx_real *y = c->out.value + token * n * d;
+        memset(y, 0, (size_t)(n * d) * sizeof *y);
+        for (int i = 0; i < m; i++)
+            for (int j = 0; j < n; j++) ntx_axpy(y + j * d, w[i * n + j], x + i * d, d);
+    }
+}
+
+/* Each term w_ij x_i gives each of its factors the other one, times dy_j:
+
+       dx_i = sum_j w_ij dy_j          dw_ij = x_i . dy_j */
+static void ntx__blend_backward(const ntx_call *c) {
+    const int d = (int)c->number[0];
+    const int m = c->in[0].cols / d;
+    const int n = c->out.cols / d;
+    for (int token = 0; token < c->out.rows; token++) {
+        const ntx_real *x = c->in[0].value + token * m * d;
+        const ntx_real *w = c->in[1].value + token * m * n;
+        const ntx_real *dy = c->out.grad + token * n * d;
+        ntx_real *dx = c->in[0].grad + token * m * d;
+        ntx_real *dw = c->in[1].grad + token * m * n;
+        for (int i = 0; i < m; i++) {
+            for (int j = 0; j < n; j++) {
+                ntx_axpy(dx + i * d, w[i * n + j], dy + j * d, d);
+                dw[i * n + j] += ntx_dot(x + i * d, dy + j * d, d);
+            }
+        }
+    }
+}
+
+static ntx_tensor ntx__blend(ntx_block *b, ntx_tensor x, ntx_tensor w, int n) {
+    static const ntx_op op = {"blend", ntx__blend_forward, ntx__blend_backward};
+    ntx_args args = {{x, w}, {(double)b->width}, n * b->width};
+    args.by_tokens = 1;
+    return ntx_apply(&op, args);
+}
+
 static ntx_tensor ntx__hyper_streams(ntx_block *b, ntx_tensor x) {
     if (ntx_stream(b, 0)) return ntx_stream(b, 0);
     return ntx_repeat(x, (int)ntx_value(b->config, "streams"));
@@ -3406,16 +3454,11 @@ static ntx_tensor ntx__hyper_streams(ntx_block *b, ntx_tensor x) {
 
 static ntx_tensor ntx__connect(ntx_block *b, ntx_tensor h, ntx_tensor read, ntx_tensor mix,
                                ntx_tensor write) {
-    const int d = b->width;
     const int n = ntx_cols(read);
-    ntx_tensor f = ntx_branch(b, ntx_norm(b, "in", ntx_sum(ntx_mul(h, read), d)));
-    ntx_tensor next = ntx_mul(ntx_repeat(f, n), write);
-    for (int i = 0; i < n; i++) {
-        ntx_tensor h_i = ntx_repeat(ntx_slice(h, i * d, d), n);
-        next = ntx_add(next, ntx_mul(h_i, ntx_slice(mix, i * n, n)));
-    }
+    ntx_tensor f = ntx_branch(b, ntx_norm(b, "in", ntx__blend(b, h, read, 1)));
+    ntx_tensor next = ntx_add(ntx__blend(b, h, mix, n), ntx__blend(b, f, write, n));
     ntx_set_stream(b, 0, ntx_watch(b, "streams", next));
-    return ntx_sum(next, d);
+    return ntx_sum(next, b->width);
 }
 
 /* The n by n identity, as one row */
@@ -3424,32 +3467,53 @@ static double ntx__flat_identity(int row, int col, int cols) {
     return row == 0 && col % (n + 1) == 0;
 }
 
-/* start + static + s tanh(u W^T), where u has a row for each stream (eq. 10-13). The static part
-   and W start at 0. */
-static ntx_tensor ntx__hyper_weights(ntx_block *b, const char *name, ntx_tensor start, ntx_tensor u,
-                                     int per_stream, ntx_tensor s) {
-    ntx_block inner = ntx_scope(b, name);
-    ntx_tensor fixed = ntx_add(start, ntx_vector(&inner, "static", ntx_cols(start), 0));
-    ntx_tensor W = ntx_matrix(&inner, "dynamic", per_stream, b->width);
-    ntx_tensor dynamic = ntx_reshape(ntx_activate(ntx_product(u, W), "tanh"), ntx_cols(start));
-    return ntx_add(ntx_mul(dynamic, s), fixed);
+/* Read, mix and write each come from a small matrix. One product serves for all three, so we set
+   their parameters side by side. */
+static ntx_tensor ntx__side_by_side(ntx_tensor read, ntx_tensor mix, ntx_tensor write) {
+    return ntx_concat(ntx_concat(read, mix), write);
 }
 
-/* At first, sublayer k reads stream k mod n, mixes nothing, and writes to all (eq. 14). */
+/* The three matrices, one above another, with so many rows each */
+static ntx_tensor ntx__dynamic_matrix(ntx_block *b, int read, int mix, int write, int cols) {
+    ntx_tensor top = ntx_reshape(ntx_matrix(b, "read.dynamic", read, cols), read * cols);
+    ntx_tensor middle = ntx_reshape(ntx_matrix(b, "mix.dynamic", mix, cols), mix * cols);
+    ntx_tensor bottom = ntx_reshape(ntx_matrix(b, "write.dynamic", write, cols), write * cols);
+    return ntx_reshape(ntx__side_by_side(top, middle, bottom), cols);
+}
+
+/* What hyper-connections' weights are before the dynamic part, as a row for each stream: its read,
+   its row of the mix, and its write. At first, sublayer k reads stream k mod n, mixes nothing, and
+   writes to all (eq. 14). To that is added a learned static part, from 0. */
+static ntx_tensor ntx__hyper_static(ntx_block *b, int n) {
+    const int k = 2 * b->layer + b->is_mlp;
+    ntx_tensor identity = ntx_constant(b, "/identity", 1, n * n, ntx__flat_identity);
+    ntx_tensor read =
+        ntx_add(ntx_slice(identity, k % n * n, n), ntx_vector(b, "read.static", n, 0));
+    ntx_tensor mix = ntx_add(identity, ntx_vector(b, "mix.static", n * n, 0));
+    ntx_tensor write = ntx_add(ntx_sum(identity, n), ntx_vector(b, "write.static", n, 0));
+    return ntx__side_by_side(ntx_reshape(read, 1), ntx_reshape(mix, n), ntx_reshape(write, 1));
+}
+
+/* Stream i's weights are  static_i + s * tanh(N(h_i) W^T)  (eq. 10-13), with W from 0. The scale s
+   is s_alpha for the read and the mix, and s_beta for the write. */
 static ntx_tensor ntx__hyper(ntx_block *b, ntx_tensor x) {
     const int n = (int)ntx_value(b->config, "streams");
-    const int k = 2 * b->layer + b->is_mlp;
+    const int count = n * (n + 2); /* of a token's weights */
     ntx_tensor h = ntx__hyper_streams(b, x);
-    ntx_tensor identity = ntx_constant(b, "/identity", 1, n * n, ntx__flat_identity);
-    ntx_tensor one_hot = ntx_slice(identity, k % n * n, n);
-    ntx_tensor ones = ntx_sum(identity, n);
-
     ntx_tensor u = ntx_norm(b, "stream_norm", ntx_reshape(h, b->width));
     ntx_tensor s_alpha = ntx_vector(b, "s_alpha", 1, 0.01);
     ntx_tensor s_beta = ntx_vector(b, "s_beta", 1, 0.01);
-    ntx_tensor read = ntx__hyper_weights(b, "read", one_hot, u, 1, s_alpha);
-    ntx_tensor mix = ntx__hyper_weights(b, "mix", identity, u, n, s_alpha);
-    ntx_tensor write = ntx__hyper_weights(b, "write", ones, u, 1, s_beta);
+    ntx_tensor s = ntx_repeat(ntx__side_by_side(s_alpha, ntx_repeat(s_alpha, n), s_beta), n);
+
+    ntx_tensor dynamic =
+        ntx_activate(ntx_product(u, ntx__dynamic_matrix(b, 1, n, 1, b->width)), "tanh");
+    ntx_tensor scaled = ntx_mul(ntx_reshape(dynamic, count), s);
+    ntx_tensor weights = ntx_add(scaled, ntx_reshape(ntx__hyper_static(b, n), count));
+
+    ntx_tensor by_stream = ntx_reshape(weights, n + 2);
+    ntx_tensor read = ntx_reshape(ntx_slice(by_stream, 0, 1), n);
+    ntx_tensor mix = ntx_reshape(ntx_slice(by_stream, 1, n), n * n);
+    ntx_tensor write = ntx_reshape(ntx_slice(by_stream, n + 1, 1), n);
     return ntx__connect(b, h, read, mix, write);
 }
 
@@ -3460,40 +3524,139 @@ static double ntx__hyper_init(const ntx_config *c, const ntx_param *p) {
     return -1;
 }
 
-/* Sinkhorn's iteration makes e^s doubly stochastic: twenty times, it divides each row by its sum,
-   and then each column. The 1e-30 keeps a column that has underflowed from dividing by 0. */
-static ntx_tensor ntx__sinkhorn(ntx_block *b, ntx_tensor s, int n) {
-    ntx_tensor tiny = ntx_scale(ntx_constant(b, "/one", 1, 1, NULL), 1e-30);
-    ntx_tensor rows = ntx_softmax(ntx_reshape(s, n));
-    for (int round = 0; round < 20; round++) {
-        if (round > 0) rows = ntx_mul(rows, ntx_activate(ntx_sum(rows, 1), "reciprocal"));
-        ntx_tensor flat = ntx_reshape(rows, n * n);
-        ntx_tensor by_column = ntx_activate(ntx_add(ntx_sum(flat, n), tiny), "reciprocal");
-        rows = ntx_reshape(ntx_mul(flat, ntx_repeat(by_column, n)), n);
+/* ---- mHC (arXiv 2512.24880, eq. 7-9) ----
+   These are hyper-connections whose mix can neither grow nor shrink the sum of the streams, because
+   its rows and its columns all add up to 1. Sinkhorn's iteration makes a positive matrix so: twenty
+   times, it divides each row by its sum, and then each column.
+
+   The matrices are tiny, so the loops take those of eight tokens abreast, which lets a compiler use
+   its vectors. M[i * n + j][t] is entry (i, j) of token t's matrix. */
+enum { NTX__SINKHORN_STEPS = 2 * 20, NTX__ABREAST = 8 };
+
+typedef ntx_real ntx__abreast[NTX__ABREAST];
+
+/* Where entry k of line i is. The lines are the rows in even steps, and the columns in odd ones. */
+static int ntx__in_line(int step, int i, int k, int n) {
+    return step % 2 == 0 ? i * n + k : k * n + i;
+}
+
+/* Each step does  y = x / s,  s = sum(x),  on each line, and keeps s in sums, [steps, n]. The 1e-30
+   keeps a line that has underflowed from dividing by 0. */
+static void ntx__sinkhorn(ntx__abreast *M, ntx__abreast *sums, int n) {
+    for (int step = 0; step < NTX__SINKHORN_STEPS; step++) {
+        for (int i = 0; i < n; i++) {
+            ntx__abreast s;
+            for (int t = 0; t < NTX__ABREAST; t++) s[t] = (ntx_real)1e-30;
+            for (int k = 0; k < n; k++)
+                for (int t = 0; t < NTX__ABREAST; t++) s[t] += M[ntx__in_line(step, i, k, n)][t];
+            for (int k = 0; k < n; k++)
+                for (int t = 0; t < NTX__ABREAST; t++) M[ntx__in_line(step, i, k, n)][t] /= s[t];
+            memcpy(sums[step * n + i], s, sizeof s);
+        }
     }
-    return ntx_reshape(rows, n * n);
 }
 
-/* scale z W^T + static */
-static ntx_tensor ntx__mhc_scores(ntx_block *b, const char *name, ntx_tensor z, int count) {
-    ntx_block inner = ntx_scope(b, name);
-    ntx_tensor dynamic = ntx_product(z, ntx_matrix(&inner, "dynamic", count, ntx_cols(z)));
-    ntx_tensor scaled = ntx_mul(dynamic, ntx_vector(&inner, "scale", 1, 0.01));
-    return ntx_add(scaled, ntx_vector(&inner, "static", count, 0));
+/* x_k reaches the loss through y_k, and through s, which the whole line shares. So
+
+       dx = (dy - dy . y) / s,          and x = y s takes the matrix back a step.
+
+   M comes in as the result and dM as its gradient. They leave as the input and its gradient. */
+static void ntx__sinkhorn_backward(ntx__abreast *dM, ntx__abreast *M, ntx__abreast *sums, int n) {
+    for (int step = NTX__SINKHORN_STEPS - 1; step >= 0; step--) {
+        for (int i = 0; i < n; i++) {
+            ntx__abreast s;
+            ntx__abreast dy_dot_y = {0};
+            memcpy(s, sums[step * n + i], sizeof s);
+            for (int k = 0; k < n; k++) {
+                const int at = ntx__in_line(step, i, k, n);
+                for (int t = 0; t < NTX__ABREAST; t++) dy_dot_y[t] += dM[at][t] * M[at][t];
+            }
+            for (int k = 0; k < n; k++) {
+                const int at = ntx__in_line(step, i, k, n);
+                for (int t = 0; t < NTX__ABREAST; t++) dM[at][t] = (dM[at][t] - dy_dot_y[t]) / s[t];
+                for (int t = 0; t < NTX__ABREAST; t++) M[at][t] *= s[t];
+            }
+        }
+    }
 }
 
-/* mHC (arXiv 2512.24880, eq. 7-9): hyper-connections whose mix can neither grow nor shrink the sum
-   of the streams. The paper gives no first values. We add 4 I to the mix's scores, without which
-   every sublayer would average the streams. */
+/* Sets `count` tokens' rows of x abreast. The last one also fills any places that are left. */
+static void ntx__set_abreast(ntx__abreast *M, const ntx_real *x, int count, int cols) {
+    for (int t = 0; t < NTX__ABREAST; t++) {
+        const ntx_real *row = x + (t < count ? t : count - 1) * cols;
+        for (int i = 0; i < cols; i++) M[i][t] = row[i];
+    }
+}
+
+/* The op's scratch space has M, dM and the sums. */
+static void ntx__sinkhorn_op_forward(const ntx_call *c) {
+    const int n = (int)c->number[0];
+    const int size = n * n;
+    ntx__abreast *M = (ntx__abreast *)c->scratch;
+    for (int first = 0; first < c->out.rows; first += NTX__ABREAST) {
+        const int count = (int)fmin(NTX__ABREAST, c->out.rows - first);
+        ntx__set_abreast(M, c->in[0].value + first * size, count, size);
+        ntx__sinkhorn(M, M + 2 * size, n);
+        for (int t = 0; t < count; t++)
+            for (int i = 0; i < size; i++) c->out.value[(first + t) * size + i] = M[i][t];
+    }
+}
+
+/* It runs the iteration again, which costs less than keeping every token's sums. */
+static void ntx__sinkhorn_op_backward(const ntx_call *c) {
+    const int n = (int)c->number[0];
+    const int size = n * n;
+    ntx__abreast *M = (ntx__abreast *)c->scratch;
+    ntx__abreast *dM = M + size;
+    for (int first = 0; first < c->out.rows; first += NTX__ABREAST) {
+        const int count = (int)fmin(NTX__ABREAST, c->out.rows - first);
+        ntx__set_abreast(M, c->in[0].value + first * size, count, size);
+        ntx__set_abreast(dM, c->out.grad + first * size, count, size);
+        ntx__sinkhorn(M, M + 2 * size, n);
+        ntx__sinkhorn_backward(dM, M, M + 2 * size, n);
+        for (int t = 0; t < count; t++)
+            for (int i = 0; i < size; i++) c->in[0].grad[(first + t) * size + i] += dM[i][t];
+    }
+}
+
+/* The iteration on e^scores. A softmax of each row gives the same, and cannot overflow. */
+static ntx_tensor ntx__doubly_stochastic(ntx_tensor scores, int n) {
+    static const ntx_op op = {"sinkhorn", ntx__sinkhorn_op_forward, ntx__sinkhorn_op_backward};
+    ntx_tensor positive = ntx_reshape(ntx_softmax(ntx_reshape(scores, n)), n * n);
+    ntx_args args = {{positive}, {(double)n}};
+    args.scratch = NTX__ABREAST * (2 * n * n + NTX__SINKHORN_STEPS * n);
+    args.by_tokens = 1;
+    return ntx_apply(&op, args);
+}
+
+/* With z the RMSNorm of all streams together, which is U(h) sqrt(n d):
+
+       scores = scale * z W^T + static
+       read = sigmoid(its scores)     mix = Sinkhorn(e^its scores)     write = 2 sigmoid(its scores)
+
+   The paper gives no first values. We add 4 I to the mix's scores, without which every sublayer
+   would average the streams. */
 static ntx_tensor ntx__mhc(ntx_block *b, ntx_tensor x) {
     const int n = (int)ntx_value(b->config, "streams");
     ntx_tensor h = ntx__hyper_streams(b, x);
-    ntx_tensor z = ntx__to_unit_rms(h);
-    ntx_tensor read = ntx_activate(ntx__mhc_scores(b, "read", z, n), "sigmoid");
-    ntx_tensor identity = ntx_constant(b, "/identity", 1, n * n, ntx__flat_identity);
-    ntx_tensor scores = ntx_add(ntx__mhc_scores(b, "mix", z, n * n), ntx_scale(identity, 4));
-    ntx_tensor mix = ntx__sinkhorn(b, scores, n);
-    ntx_tensor write = ntx_scale(ntx_activate(ntx__mhc_scores(b, "write", z, n), "sigmoid"), 2);
+    ntx_tensor W = ntx__dynamic_matrix(b, n, n * n, n, ntx_cols(h));
+
+    ntx_tensor read_scale = ntx_repeat(ntx_vector(b, "read.scale", 1, 0.01), n);
+    ntx_tensor mix_scale = ntx_repeat(ntx_vector(b, "mix.scale", 1, 0.01), n * n);
+    ntx_tensor write_scale = ntx_repeat(ntx_vector(b, "write.scale", 1, 0.01), n);
+    ntx_tensor scale =
+        ntx_scale(ntx__side_by_side(read_scale, mix_scale, write_scale), sqrt(ntx_cols(h)));
+
+    ntx_tensor four_I = ntx_scale(ntx_constant(b, "/identity", 1, n * n, ntx__flat_identity), 4);
+    ntx_tensor read_static = ntx_vector(b, "read.static", n, 0);
+    ntx_tensor mix_static = ntx_add(ntx_vector(b, "mix.static", n * n, 0), four_I);
+    ntx_tensor write_static = ntx_vector(b, "write.static", n, 0);
+    ntx_tensor fixed = ntx__side_by_side(read_static, mix_static, write_static);
+
+    ntx_tensor scores = ntx_add(ntx_mul(ntx_product(ntx_unit(h), W), scale), fixed);
+    ntx_tensor read = ntx_activate(ntx_slice(scores, 0, n), "sigmoid");
+    ntx_tensor mix = ntx__doubly_stochastic(ntx_slice(scores, n, n * n), n);
+    ntx_tensor write = ntx_scale(ntx_activate(ntx_slice(scores, n + n * n, n), "sigmoid"), 2);
     return ntx__connect(b, h, read, mix, write);
 }
 
@@ -4362,28 +4525,7 @@ static const ntx__kernel_table ntx__plain = {
 };
 /* clang-format on */
 
-#if defined(NORMTX_SIMD) && !defined(NORMTX_DOUBLE)
-#if defined(__AVX512F__)
-#define NTX__AVX512
-#define NTX__SIMD "avx512"
-#elif defined(__AVX2__) && (defined(__FMA__) || defined(_MSC_VER))
-#define NTX__AVX2
-#define NTX__SIMD "avx2"
-#elif defined(__aarch64__) || defined(_M_ARM64)
-#define NTX__NEON
-#define NTX__SIMD "neon"
-#elif defined(__wasm_simd128__)
-#define NTX__SIMD "wasm"
-#endif
-#endif
-
-#ifdef NTX__SIMD
 static const ntx__kernel_table *ntx__kernels(void); /* at the end of Part IV */
-#else
-static const ntx__kernel_table *ntx__kernels(void) {
-    return &ntx__plain;
-}
-#endif
 
 void ntx_matmul(ntx_grid c, ntx_grid a, ntx_grid b, ntx_real scale, int add) {
     ntx__kernels()->matmul(c, a, b, scale, add);
@@ -10072,7 +10214,6 @@ int ntx_save(const ntx_model *model, const char *path, int what, ntx_error *err)
 }
 #endif /* NORMTX_NO_STDIO */
 
-#ifdef NTX__SIMD
 /* #################################################################################################
    PART IV: THE FAST TWINS
 
@@ -10083,8 +10224,8 @@ int ntx_save(const ntx_model *model, const char *path, int what, ntx_error *err)
    ############################################################################################## */
 
 /* ==== [vectors] ==================================================================================
-   One type and a few primitives for each instruction set; nothing outside this section knows which
-   is in use.
+   One type and a few primitives for each instruction set. The other sections are written in those,
+   and know only how many lanes and registers there are.
 
        ntx__all(a)                   a in every lane
        ntx__load_or(p, n, fill)      the next lanes of p, of which n are left; `fill` past those
@@ -10094,6 +10235,55 @@ int ntx_save(const ntx_model *model, const char *path, int what, ntx_error *err)
        ntx__nearest(a)               the nearest whole number
        ntx__ldexp(a, n)              a 2^n
        ntx__zip(out, a, b)           a0 b0 a1 b1 ..., in two vectors */
+
+/* With gcc's stack on Windows, unoptimized code cannot hold AVX's vectors. */
+#if defined(__GNUC__) && (defined(__x86_64__) || defined(__i386__))
+#if !defined(_WIN32) || defined(__clang__) || defined(__OPTIMIZE__)
+#define NTX__CAN_ASK_X86
+#endif
+#endif
+
+/* The compiler's flags choose the instruction set. On x86 they may allow none, as in a program
+   that is to run anywhere. This part alone is then compiled for AVX2, and runs only if the
+   processor says that it has it. */
+#if defined(NORMTX_SIMD) && !defined(NORMTX_DOUBLE)
+#if defined(__AVX512F__)
+#define NTX__AVX512
+#define NTX__SIMD "avx512"
+#elif defined(__AVX2__) && (defined(__FMA__) || defined(_MSC_VER))
+#define NTX__AVX2
+#define NTX__SIMD "avx2"
+#elif defined(NTX__CAN_ASK_X86)
+#define NTX__AVX2
+#define NTX__SIMD "avx2"
+#define NTX__ASKS_PROCESSOR
+#elif defined(__aarch64__) || defined(_M_ARM64)
+#define NTX__NEON
+#define NTX__SIMD "neon"
+#elif defined(__wasm_simd128__)
+#define NTX__SIMD "wasm"
+#endif
+#endif
+
+#ifdef NTX__SIMD
+
+static int ntx__has_vectors(void) {
+#ifdef NTX__ASKS_PROCESSOR
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#else
+    return 1;
+#endif
+}
+
+#ifdef NTX__ASKS_PROCESSOR
+#include <immintrin.h> /* before the target changes, which lasts to the end of [twins] */
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((target("avx2,fma"))), apply_to = function)
+#else
+#pragma GCC push_options
+#pragma GCC target("avx2,fma")
+#endif
+#endif
 
 #if defined(__GNUC__) && defined(__OPTIMIZE__)
 #define NTX__INLINE static inline __attribute__((always_inline))
@@ -10865,7 +11055,7 @@ NTX__INLINE ntx__point ntx__erf_at(ntx__v x) {
 }
 
 /* The activations before NTX__EXP; that and the reciprocal are rare, and have no twins. */
-static ntx__point ntx__any_activation_at(int f, ntx__v x) {
+NTX__INLINE ntx__point ntx__any_activation_at(int f, ntx__v x) {
     const ntx__v zero = ntx__all(0);
     const ntx__v one = ntx__all(1);
     switch (f) {
@@ -10888,13 +11078,23 @@ static ntx__point ntx__any_activation_at(int f, ntx__v x) {
     }
 }
 
+/* The same as a call, which keeps its callers' loops small. It takes pointers, because gcc on
+   Windows misaligns vectors that are passed by value. */
+static void ntx__call_activation(ntx__point *point, int f, const ntx__v *x) {
+    *point = ntx__any_activation_at(f, *x);
+}
+
 /* The usual three are written into the caller's loop. */
 NTX__INLINE ntx__point ntx__activation_at(int f, ntx__v x) {
     const ntx__v zero = ntx__all(0);
     if (f == NTX__SWISH) return ntx__swish_at(x);
     if (f == NTX__GELU) return ntx__gelu_at(x);
-    if (f != NTX__RELU) return ntx__any_activation_at(f, x);
-    return ntx__point_of(ntx__by_sign(x, zero, x), ntx__if_less(zero, x, ntx__all(1), zero));
+    if (f == NTX__RELU)
+        return ntx__point_of(ntx__by_sign(x, zero, x), ntx__if_less(zero, x, ntx__all(1), zero));
+    const ntx__v copy = x;
+    ntx__point point;
+    ntx__call_activation(&point, f, &copy);
+    return point;
 }
 
 static void ntx__fast_activate(int f, float *y, const float *x, int n) {
@@ -12367,11 +12567,19 @@ static const ntx__kernel_table ntx__twins = {
 
 /* clang-format on */
 
-static const ntx__kernel_table *ntx__kernels(void) {
-    (void)ntx__plain;
-    return &ntx__twins;
-}
+#if defined(NTX__ASKS_PROCESSOR) && defined(__clang__)
+#pragma clang attribute pop
+#elif defined(NTX__ASKS_PROCESSOR)
+#pragma GCC pop_options
+#endif
 #endif /* NTX__SIMD */
+
+static const ntx__kernel_table *ntx__kernels(void) {
+#ifdef NTX__SIMD
+    if (ntx__has_vectors()) return &ntx__twins;
+#endif
+    return &ntx__plain;
+}
 
 #pragma pop_macro("C")
 #pragma pop_macro("R")

@@ -59,9 +59,11 @@ static double step_ms(ntx_model *model) {
 enum { CHAINS = 12, ROUNDS = 1000000 };
 
 #ifdef NTX__SIMD
-enum { LANES = NTX__LANES };
-
-static void spin(void *sums, int index, int thread) {
+#ifdef NTX__ASKS_PROCESSOR
+__attribute__((target("avx2,fma")))
+#endif
+static void
+spin_vectors(void *sums, int index, int thread) {
     ntx_real *sum = (ntx_real *)sums + index;
     const ntx__v factor = ntx__all(*sum);
     const ntx__v offset = ntx__all(1 - *sum);
@@ -73,10 +75,9 @@ static void spin(void *sums, int index, int thread) {
     NTX__UNROLLED(i, CHAINS - 1) x[0] = ntx__vadd(x[0], x[i + 1]);
     *sum = ntx__lane_sum(x[0]);
 }
-#else
-enum { LANES = 1 };
+#endif
 
-static void spin(void *sums, int index, int thread) {
+static void spin_scalars(void *sums, int index, int thread) {
     ntx_real *sum = (ntx_real *)sums + index;
     const ntx_real factor = *sum;
     ntx_real x[CHAINS];
@@ -86,7 +87,17 @@ static void spin(void *sums, int index, int thread) {
         NTX__UNROLLED(i, CHAINS) x[i] = x[i] * factor + (1 - factor);
     NTX__UNROLLED(i, CHAINS) *sum += x[i];
 }
+
+static ntx__job *spin = spin_scalars;
+static int lanes = 1;
+
+static void choose_the_peaks_loop(void) {
+#ifdef NTX__SIMD
+    if (!ntx__has_vectors()) return;
+    spin = spin_vectors;
+    lanes = NTX__LANES;
 #endif
+}
 
 static void spin_on_all_threads(void *model) {
     static ntx_real sums[1024];
@@ -101,7 +112,7 @@ static double peak_gflops(ntx_model *model) {
     const int threads = ntx_about(model).threads;
     const double before = seconds();
     ntx__with_team(&model->team, threads, spin_on_all_threads, model);
-    return 2e-9 * CHAINS * ROUNDS * LANES * threads / (seconds() - before);
+    return 2e-9 * CHAINS * ROUNDS * lanes * threads / (seconds() - before);
 }
 
 /* ---- Whole steps ---- */
@@ -324,6 +335,7 @@ int main(int argc, char **argv) {
                         .takes_settings = 1};
     read_command(&command, argc, argv);
     expect_files(&command, 0);
+    choose_the_peaks_loop();
     patience = flag_number(&command, "seconds", 0, 3600);
     for (int i = 0; i < TEXT_LENGTH; i++) text[i] = (int32_t)(65 * ntx_random(1, (uint64_t)i));
 
