@@ -948,14 +948,17 @@ NORMTX_API double ntx_random(uint64_t seed, uint64_t index);
    PART I: THE FOUR PAPERS
 
    This part is one whole model and its training, from a norm's loop to a new weight. Read it from
-   top to bottom, beside Peri-LN (Kim et al. 2025), nGPT (Loshchilov et al. 2024), RMSNorm (Zhang
-   and Sennrich 2019), and Narang et al. 2021, who compare many changes to the Transformer.
+   top to bottom, beside Peri-LN (Kim et al. 2025), nGPT (Loshchilov et al. 2024) and RMSNorm (Zhang
+   and Sennrich 2019). The fourth paper, Narang et al. 2021, starts from a Pre-LN Transformer and
+   tries dozens of changes. Two of its winners, RMSNorm and SwiGLU, are our defaults.
 
    The first three sections are plain loops over plain arrays of ntx_real, which is float unless
-   NORMTX_DOUBLE is defined. Any of their functions compiles in a file of your own, given that
-   typedef, <math.h>, and what it calls here. Without NORMTX_SIMD they are what runs, the matrix
-   product excepted: edit one and you will see the effect. The other four sections put the loops
-   together.
+   NORMTX_DOUBLE is defined. You can copy any of them to a file of your own, with the functions and
+   structs that it uses here. Without NORMTX_SIMD they are what runs, the matrix product excepted:
+   edit one and you will see the effect. The other four sections put the loops together.
+
+   A name with one underscore, such as ntx_norm, is public, and [api] declares it. A name with two,
+   such as ntx__rmsnorm, is private. The notation is:
 
      x, h   the residual stream          F   a branch: attention or the MLP
      N      the configured norm          U   the unit norm, U(v) = v / |v|
@@ -990,7 +993,7 @@ static ntx_real ntx__rmsnorm(ntx_real *y, const ntx_real *x, const ntx_real *g, 
 
        dx = r u - r^3 (u . x) x / n          dg = r x * dy
 
-   This is the Jacobian of eq. 9. But for eps, its second term removes the part of u along x,
+   This is the Jacobian of eq. 9. If we ignore eps, its second term removes the part of u along x,
    because a longer x gives the same y. All of dx shrinks as x grows, which acts as a lower learning
    rate (eq. 10). */
 static void ntx__rmsnorm_backward(ntx_real *dx, ntx_real *dg, const ntx_real *dy, const ntx_real *x,
@@ -1079,8 +1082,8 @@ static void ntx__unit_backward(ntx_real *dx, const ntx_real *dy, const ntx_real 
 
        y = x W^T          x is [rows, in], W is [out, in], y is [rows, out]
 
-   These two loops define the matrix product. They are the only ones here that training does not
-   run: it would spend nearly all its time in them, so it computes the same sums in blocks. */
+   These two loops define the matrix product. Training would spend nearly all its time in them,
+   so it computes the same sums in blocks, which is faster. */
 static inline void ntx__linear(ntx_real *y, const ntx_real *x, const ntx_real *W, int rows, int in,
                                int out) {
     for (int row = 0; row < rows; row++) {
@@ -1198,9 +1201,10 @@ static double ntx__angle(int position, int i, int size) {
     return position * pow(10000, -2.0 * i / size);
 }
 
-/* RoPE (Su et al. 2021) turns each pair of channels (i, i + size / 2) of each head by that angle,
-   whose cosines and sines are given. So positions enter q . k only through the distance between
-   them. (The RoPE in NVIDIA's nGPT code is not a rotation; we follow the paper.) */
+/* RoPE (Su et al. 2021) turns each pair of channels (i, i + size / 2) of each head by that angle.
+   So positions enter q . k only through the distance between them. The angles' cosines and sines
+   come from a table that is made once. (The RoPE in NVIDIA's nGPT code is not a rotation; we follow
+   the paper.) */
 static void ntx__rope(ntx_real *y, const ntx_real *x, const ntx_real *cosine, const ntx_real *sine,
                       int heads, int size) {
     for (int head = 0; head < heads; head++) {
@@ -1343,7 +1347,8 @@ static ntx_real ntx__cross_entropy(const ntx_real *z, int target, int n) {
 
        dz = share (softmax(z) - onehot(target))
 
-   where share, 1 / targets, is this token's weight in the mean. p is working space, [n]. */
+   where `share` is the gradient that arrives at this token's loss. The batch's loss is a mean, so
+   that is 1 over the number of tokens. p is working space, [n]. */
 static void ntx__cross_entropy_backward(ntx_real *dz, ntx_real *p, const ntx_real *z, int target,
                                         ntx_real share, int n) {
     ntx__softmax(p, z, n);
@@ -1382,8 +1387,8 @@ static void ntx__adamw(ntx_real *w, ntx_real *m, ntx_real *v, const ntx_real *g,
     }
 }
 
-/* Clipping. The gradients of all parameters are taken as one long vector, whose length is the root
-   of the sum of these. */
+/* Clipping. The gradients of all parameters are taken as one long vector. To find its length, add
+   up this function's results for all parameters, and take the root. */
 static double ntx__sum_of_squares(const ntx_real *g, int n) {
     double squares = 0;
     for (int i = 0; i < n; i++) squares += g[i] * g[i];
@@ -1429,9 +1434,15 @@ static void ntx__unit_columns(ntx_real *W, int rows, int cols) {
 
 /* ---- An op ----
    An op, ntx_op, is a name, a forward function and a backward function. Each function receives an
-   ntx_call c, which has the op's inputs c->in[0], c->in[1], ... and its result c->out. Each of
-   those is an ntx_view, with a `value` and a `grad` of [rows, cols]. There is a row for each token
-   of the batch, and most ops only call a loop on each row. */
+   ntx_call c, which has:
+
+       c->in[0], c->in[1], ...   the op's inputs, of which it may have up to six
+       c->out                    its result
+       c->number[0], ...         its constants
+       c->saved                  room for what the forward pass keeps for the backward pass
+
+   The inputs and the result are each an ntx_view: two arrays, `value` and `grad`, of `rows` by
+   `cols`. There is a row for each token of the batch, and most ops only call a loop on each row. */
 
 static ntx_real *ntx__row(ntx_view v, int row) {
     return v.value + row * v.cols;
@@ -1508,7 +1519,8 @@ typedef struct ntx__plain_node {
 
 /* What a node's op receives, in either direction */
 static inline ntx_call ntx__call_of(const ntx__plain_node *node) {
-    ntx_call c = {node->tensor};
+    ntx_call c = {{NULL}};
+    c.out = node->tensor;
     for (int i = 0; i < 6; i++)
         if (node->in[i]) c.in[i] = node->in[i]->tensor;
     c.number = node->number;
@@ -1533,9 +1545,11 @@ static inline double ntx__forward(const ntx__plain_node *tape, int count) {
 }
 
 /* The backward pass, from gradients that are all 0. It starts with the slope of that mean by each
-   token's loss. Every op that reads a node comes after it on the tape. So when the loop reaches a
-   node, they have all added to its gradient, which is now whole and can be passed on. At the end,
-   each parameter has its gradient. */
+   token's loss, which ntx__cross_entropy_backward receives as `share`.
+
+   Every op that reads a node comes after it on the tape. So when the loop reaches a node, they have
+   all added to its gradient, which is now whole and can be passed on. At the end, each parameter
+   has its gradient. */
 static inline void ntx__backward(const ntx__plain_node *tape, int count) {
     const ntx_view losses = tape[count - 1].tensor;
     for (int i = 0; i < losses.rows; i++) losses.grad[i] = 1 / (ntx_real)losses.rows;
@@ -1546,19 +1560,19 @@ static inline void ntx__backward(const ntx__plain_node *tape, int count) {
     }
 }
 
-/* These two functions define the passes, as ntx__linear defines the matrix product. The public
-   ntx_forward and ntx_backward run the same ops to the same result, but reuse memory and share the
-   work among threads. tests/unit/backpropagation.c holds them to these two, on random tapes.
+/* These two functions define the passes, as ntx__linear defines the matrix product. Training calls
+   ntx_forward and ntx_backward, which run the same ops to the same result, but reuse memory and
+   share the work among threads. tests/unit/backpropagation.c runs both pairs, and compares them. */
 
-   ---- Recording ----
-   The calls below compute nothing. Each appends a node to the tape, and returns a handle to it, an
-   ntx_tensor. They run once, when a model is created, and the tape then serves for every batch.
-   Each op is built like RMSNorm's, around these loops:
+/* ---- Recording ----
+   The calls in this table compute nothing. Each appends a node to the tape, and returns a handle to
+   it, an ntx_tensor. They run once, when a model is created, and the tape then serves for every
+   batch. Each op is built like RMSNorm's, around these loops:
 
        This call records          forward, on each row     backward
        ntx_lookup(E, NTX_TOKENS)  ntx__embedding           ntx__embedding_backward
        ntx_product(x, W)          ntx__linear              ntx__linear_backward
-       ntx_add(x, y)              ntx__add                 ntx__axpy, into dx and into dy
+       ntx_add(x, y)              ntx__add                 ntx__axpy, for each input
        ntx_scale(x, a)            ntx__scale               ntx__axpy
        ntx_mul(x, y)              ntx__multiply            ntx__multiply_backward
        ntx_lerp(x, y, t)          ntx__lerp                ntx__lerp_backward
@@ -1569,41 +1583,43 @@ static inline void ntx__backward(const ntx__plain_node *tape, int count) {
        ntx_attend(b, a)           ntx__attend, by head     ntx__attend_backward
        ntx_apply(op, args)        op->forward              op->backward
 
-   In ntx_add and ntx_mul, a tensor of one row, such as a learned vector, serves every token. After
-   the logits, the library appends the last op, with ntx__cross_entropy and its backward pass.
-
-   These calls record no op:
+   NTX_TOKENS stands for the batch's tokens. In ntx_add and ntx_mul, a tensor of one row, such as a
+   learned vector, serves every token. These calls record no op:
 
        ntx_matrix(b, name, out, in)  a learned matrix, drawn from a normal distribution whose
                                      standard deviation is the setting init_std, 0.02
        ntx_vector(b, name, n, init)  a learned vector, all of whose entries start at init
+       ntx_constant(b, "/one", ...)  a number that is not learned; here, 1
        ntx_reshape(x, n)             the same numbers in rows of n, such as one row for each head
        ntx_watch(b, name, x)         x itself, which can then be inspected by that name
 
-   The block b says where in the model we are. It has the settings, b->config, and a scope such as
-   "blocks.0.mlp", which begins the name of each parameter. ntx_scope goes one name deeper. Asking
-   for a name again gives the same parameter. */
+   The block b says where in the model we are. It has the settings, b->config, the stream's width,
+   b->width, and a scope such as "blocks.0.mlp", which begins the name of each parameter. ntx_scope
+   goes one name deeper. Asking for a name again gives the same parameter. */
 
 /* ==== [transformer] ==============================================================================
    The model from tokens to logits, as calls that record it. So nothing from here on needs a
-   backward pass of its own.
+   backward pass of its own. ntx_create calls ntx__transformer, and then appends the last op, which
+   runs ntx__cross_entropy on each token's logits.
 
    The Transformer leaves it to a placement, such as Pre-LN, to say where the norms go. It calls the
    placement's `residual` function for each sublayer, and reads from its `norm_at` flags whether the
    embedding and the last state get a norm. */
 
-/* Bookkeeping, which changes no number. ntx__enter and ntx__leave mark a stretch of the tape, and
-   ntx__note_branch its F(x), so that they can be inspected. ntx__mistake fails the creation. */
+/* Bookkeeping, which changes no number. It marks places on the tape, so that they can be inspected.
+ */
 static void ntx__enter(ntx_block *b, const char *name, ntx_tensor stream);
 static ntx_tensor ntx__leave(ntx_block *b, ntx_tensor stream);
+static ntx_tensor ntx__leave_sublayer(ntx_block *b, const ntx_block *inner, ntx_tensor stream);
 static ntx_tensor ntx__note_branch(ntx_block *b, ntx_tensor y);
-static ntx_tensor ntx__mistake(ntx_model *m, const char *format, ...);
+static ntx_tensor ntx__mistake(ntx_model *m, const char *format, ...); /* fails ntx_create */
 
-/* Other papers' methods enter through these five, which Part II defines. With the default settings
-   the first three return x as it is, and the last two are not called. */
+/* The methods of Part II enter here. With the default settings, each of these returns x... */
 static ntx_tensor ntx__vary_embedding(ntx_block *b, ntx_tensor x);
 static ntx_tensor ntx__qk_norm(ntx_block *b, const char *name, ntx_tensor x);
 static ntx_tensor ntx__cap_logits(ntx_block *b, ntx_tensor x);
+
+/* ...and these are not called. */
 static ntx_tensor ntx__other_hidden_layer(ntx_block *b, ntx_tensor x);
 static ntx_tensor ntx__zero_centred_gain(ntx_block *b, int size);
 
@@ -1645,9 +1661,7 @@ ntx_tensor ntx_sublayer(ntx_block *b, const char *name, ntx_tensor x, ntx_functi
 
     ntx__enter(b, place, x);
     x = b->placement->residual(&inner, x);
-    b->carry = inner.carry; /* two ways for a placement to hand tensors to the next sublayer */
-    b->ntx__streams = inner.ntx__streams;
-    return ntx__leave(b, x);
+    return ntx__leave_sublayer(b, &inner, x);
 }
 
 /* F(x). Dropout is off by default, and ntx_dropout then returns its input. */
@@ -1691,15 +1705,16 @@ static ntx_tensor ntx__record_layer(ntx_block *b, ntx_tensor x) {
     return ntx_apply(&ntx__layer_op, ntx__norm_args(b, x));
 }
 
-/* The choices for the setting `norm`. Each has its name, the function `apply` that records it, 0
-   because it rescales its input and does not squash it, its equation and its paper. */
+/* The choices for the setting `norm`. The fields are name, apply, squashes, equation and paper.
+   `apply` records the norm, and `squashes` is for those of Part II that do not rescale. */
 static const ntx_normalizer ntx__norms[] = {
     {"rms", ntx__record_rms, 0, "g * x / sqrt(mean(x^2) + eps)", "Zhang and Sennrich 2019"},
     {"layer", ntx__record_layer, 0, "g * (x - mean(x)) / sqrt(var(x) + eps)", "Ba et al. 2016"},
 };
 
-/* N(x) looks the setting up in that table. By default it is "rms", so this calls ntx__record_rms,
-   which puts ntx__rms_op on the tape, whose forward pass calls ntx__rmsnorm on each row. */
+/* N(x). ntx_find_norm looks the setting up in that table, and among any norms of your own, which
+   are the `catalog`. By default it is "rms". So this calls ntx__record_rms, which puts ntx__rms_op
+   on the tape, whose forward pass calls ntx__rmsnorm on each row. */
 ntx_tensor ntx_norm(ntx_block *b, const char *name, ntx_tensor x) {
     ntx_block inner = ntx_scope(b, name);
     const ntx_normalizer *norm = ntx_find_norm(b->config->catalog, b->config->norm);
@@ -1710,8 +1725,9 @@ ntx_tensor ntx_norm(ntx_block *b, const char *name, ntx_tensor x) {
 
 /* ---- The embedding ---- */
 
-/* E, [vocab, width]. By default this is ntx_matrix(b, "/embed", vocab, width). The "/" leaves the
-   scope out of the name, so that the head can ask for the same matrix. */
+/* E, [vocab, width]. By default b->table is NULL, and this is ntx_matrix(b, "/embed", vocab,
+   width). The "/" leaves the scope out of the name, so that the head can ask for the same matrix.
+ */
 static ntx_tensor ntx__embedding_table(ntx_block *b) {
     return b->table ? b->table : ntx_embedding_table(b, "/embed");
 }
@@ -1721,17 +1737,13 @@ ntx_tensor ntx_embed(ntx_block *b, int sequence) {
     ntx_tensor x = ntx_lookup(ntx__embedding_table(b), sequence);
     x = ntx__vary_embedding(b, x);
     if (b->placement->norm_at & NTX_EMBEDDING) x = ntx_norm(b, "embed.norm", x);
-
-    b->ntx__streams = NULL;
-    x = ntx__site(b, NTX_AT_EMBEDDING, x);
-    b->carry = x;
-    return ntx__leave(b, x);
+    return ntx__leave(b, ntx__site(b, NTX_AT_EMBEDDING, x));
 }
 
 /* ---- Linear layers ---- */
 
-/* x W^T, with `size` outputs. By default b->linear is NULL, ntx_weight is ntx_matrix, and there is
-   no bias. */
+/* Makes a matrix W of this name, and records x W^T, with `size` outputs. By default b->linear is
+   NULL, ntx_weight is ntx_matrix, and there is no bias. */
 ntx_tensor ntx_linear(ntx_block *b, const char *name, ntx_tensor x, int size) {
     if (b->linear) return b->linear(b, name, x, size);
     ntx_tensor y = ntx_product(x, ntx_weight(b, name, size, ntx_cols(x)));
@@ -1752,30 +1764,31 @@ int ntx_head_size(const ntx_config *config) {
     return config->head_size ? config->head_size : config->width / config->heads;
 }
 
-/* Makes the queries, keys and values. By default all three come from x and have the same number of
-   heads, q and k get RoPE, and ntx_position_bias is NULL. (Narang et al.'s model has an encoder,
-   whose result, b->memory, is the source of k and v in a decoder's cross-attention.) */
+/* Makes the queries, keys and values. Each is a linear layer on x, and q and k then get RoPE. The
+   notes on the right say what the default settings give. */
 ntx_attention ntx_project(ntx_block *b, ntx_tensor x) {
     const ntx_config *c = b->config;
-    const int size = ntx_head_size(c);
-    const int kv_width = size * (c->kv_heads ? c->kv_heads : c->heads);
-    const int rotates = ntx__is(c->pos, "rope") && !b->memory;
-    ntx_tensor source = b->memory ? b->memory : x;
+    const int size = ntx_head_size(c);                         /* width / heads */
+    const int kv_heads = c->kv_heads ? c->kv_heads : c->heads; /* heads */
+    const int rotates = ntx__is(c->pos, "rope") && !b->memory; /* 1 */
+    ntx_tensor source = b->memory ? b->memory : x;             /* x */
+    ntx_attention a = {NULL};
 
-    ntx_tensor q = ntx_linear(b, "q", x, size * c->heads);
-    q = ntx__site(b, NTX_AT_Q, ntx__qk_norm(b, "q_norm", q));
-    if (rotates) q = ntx_rope(b, q, size);
-    q = ntx__site(b, NTX_AT_ROTATED_Q, q);
+    a.q = ntx_linear(b, "q", x, c->heads * size);
+    a.q = ntx__site(b, NTX_AT_Q, ntx__qk_norm(b, "q_norm", a.q));
+    if (rotates) a.q = ntx_rope(b, a.q, size);
+    a.q = ntx__site(b, NTX_AT_ROTATED_Q, a.q);
 
-    ntx_tensor k = ntx_linear(b, "k", source, kv_width);
-    k = ntx__site(b, NTX_AT_K, ntx__qk_norm(b, "k_norm", k));
-    if (rotates) k = ntx_rope(b, k, size);
-    k = ntx__site(b, NTX_AT_ROTATED_K, k);
+    a.k = ntx_linear(b, "k", source, kv_heads * size);
+    a.k = ntx__site(b, NTX_AT_K, ntx__qk_norm(b, "k_norm", a.k));
+    if (rotates) a.k = ntx_rope(b, a.k, size);
+    a.k = ntx__site(b, NTX_AT_ROTATED_K, a.k);
 
-    ntx_tensor v = ntx__site(b, NTX_AT_V, ntx_linear(b, "v", source, kv_width));
+    a.v = ntx_linear(b, "v", source, kv_heads * size);
+    a.v = ntx__site(b, NTX_AT_V, a.v);
 
-    ntx_attention a = {q, k, v, 1 / sqrt(size)};
-    a.by_distance = ntx_position_bias(b);
+    a.scale = 1 / sqrt(size);
+    a.by_distance = ntx_position_bias(b); /* NULL */
     return a;
 }
 
@@ -1851,20 +1864,20 @@ static ntx_tensor ntx__peri(ntx_block *b, ntx_tensor x) {
 
 /* One of its learned scales (section 2.5). ntx_gain makes a vector as wide as `like`, and records
 
-       scale = parameter * init / start
+       parameter * init / stored
 
-   The parameter begins at `start`, so the scale begins at `init`. Adam's steps have the same size
-   whatever the gradient's, so the scale learns init / start times as fast as a plain parameter. For
-   alpha at d = 128, that is 0.05 / (1 / sqrt(128)) = 0.57.
+   The parameter begins at `stored`, so this begins at `init`. Adam's steps have the same size
+   whatever the gradient's, so it learns init / stored times as fast as a plain parameter. For alpha
+   at d = 128, that is 0.05 / (1 / sqrt(128)) = 0.57.
 
-   The settings `s` hold init. They can also fix the scale, make it one number, or give it another
-   start, as the paper's ablations do; by default they do none of that. */
+   The settings `s` hold init. The three `if`s are the paper's ablations, and are off by default. */
 static ntx_tensor ntx__ngpt_scale(ntx_block *b, const char *name, ntx_tensor like, ntx_scaling s,
-                                  double start) {
+                                  double stored) {
     ntx_tensor one = ntx_constant(b, "/one", 1, 1, NULL);
     if (strcmp(s.form, "fixed") == 0) return ntx_scale(one, s.init);
     if (strcmp(s.form, "scalar") == 0) like = one;
-    return ntx_gain(b, name, like, s.init, s.scale > 0 ? s.scale : start);
+    if (s.scale > 0) stored = s.scale; /* the paper's name for `stored` is "scale" */
+    return ntx_gain(b, name, like, s.init, stored);
 }
 
 /* Eq. 10-11:  h <- U(h + |alpha| * (U(F(h)) - h))
@@ -1873,11 +1886,11 @@ static ntx_tensor ntx__ngpt_scale(ntx_block *b, const char *name, ntx_tensor lik
    the paper does not.
 
    Backwards, the tape runs ntx__unit_backward, ntx__lerp_backward and ntx__unit_backward. With
-   a = |alpha|, f = F(h), t = U(f), m = h + a * (t - h) and the result y = U(m):
+   t = |alpha|, f = F(h), the target u = U(f), m = h + t * (u - h) and the result y = U(m):
 
-       dm = (dy - (dy . y) y) / |m|          dh = (1 - a) * dm, and what F sends back
-       dt = a * dm                           da = (t - h) * dm
-       df = (dt - (dt . t) t) / |f| */
+       dm = (dy - (dy . y) y) / |m|          dh = (1 - t) * dm, and what F sends back
+       du = t * dm                           dt = (u - h) * dm
+       df = (du - (du . u) u) / |f| */
 static ntx_tensor ntx__ngpt(ntx_block *b, ntx_tensor h) {
     ntx_tensor rates = ntx__ngpt_scale(b, "alpha", h, b->config->alpha, 1 / sqrt(b->width));
     ntx_tensor alpha = ntx_watch(b, "alpha", ntx_abs(rates));
@@ -1889,7 +1902,7 @@ static ntx_tensor ntx__ngpt(ntx_block *b, ntx_tensor h) {
 /* Eq. 15-16:  q <- U(q) * s_qk  in each head, and likewise k, with the same s_qk
    Unit vectors have q . k of about 1 / sqrt(size), so nGPT multiplies the scores by sqrt(size),
    where the Transformer divides. Attention here always divides, so we give q a factor of `size`.
-   Keys with fewer heads than the queries get a scale of their own. */
+   Keys with fewer heads than the queries get a scale of their own. raw_qk is an ablation. */
 static ntx_tensor ntx__ngpt_qk(ntx_block *b, ntx_tensor x, int is_query) {
     const ntx_config *c = b->config;
     const int size = ntx_head_size(c);
@@ -1925,8 +1938,9 @@ static ntx_tensor ntx__ngpt_site(ntx_block *b, int site, ntx_tensor x) {
    space returns to length 1. Those are the columns of a matrix that writes to the stream, and the
    rows of one that reads it or embeds a token.
 
-   A matrix's role is the last name that it was asked for by: q, k, v, o, up, gate, down, embed or
-   head. A vector's role is "". The role t5 is a table of position biases, which is left alone. */
+   A parameter, ntx_param, has a `value`, a `grad` and a `role`. The matrix "blocks.0.attn.o.weight"
+   has the role "o", and a vector has the role "". ntx_has_role asks if it is any of those listed.
+   The role t5 is Part II's table of position biases, which is left alone. */
 static void ntx__ngpt_constrain(const ntx_param *p) {
     const int is_matrix = p->role[0] != 0;
     if (!is_matrix || ntx_has_role(p, "t5")) return;
@@ -1974,7 +1988,7 @@ static const ntx_placement ntx__placements[] = {
     },
     {
         "ngpt", ntx__ngpt,
-        NTX_NO_NORMS | NTX_ON_SPHERE, /* no N anywhere, and the embedding keeps its length of 1 */
+        NTX_NO_NORMS | NTX_ON_SPHERE, /* no N anywhere; Part II must leave the embedding alone */
         "lr=0.006 warmup=0 weight_decay=0", "U(x + a * (U(F(x)) - x)), U(v) = v / |v|",
         "Loshchilov et al. 2024",
         ntx__ngpt_site,      /* site: ntx__site calls it, while the model is recorded */
@@ -1988,12 +2002,18 @@ static const ntx_placement ntx__placements[] = {
    One step, from a batch to new weights. ntx_train takes it on a text, and ntx_train_with on
    batches of your own. Both call ntx__training_step. */
 
-/* Part III provides these three. The first is 1, unless a step's batches differ in their number of
-   targets. The second is the root of the sum of ntx__sum_of_squares over all parameters' gradients.
-   The third calls ntx__update_parameter for each parameter, and then sets its gradient to 0. */
+/* ---- What Part III provides ---- */
+
+/* 1, unless a step's batches differ in their number of targets */
 static double ntx__batch_weight(const ntx_model *model);
+
+/* The root of the sum of ntx__sum_of_squares over all parameters' gradients */
 static double ntx__gradient_length(ntx_model *model);
+
+/* Calls ntx__update_parameter for each parameter, and then sets its gradient to 0. */
 static void ntx__update_each_parameter(ntx_model *model, double lr, double factor);
+
+/* ---- The step ---- */
 
 /* A batch of ntx_train is `batch` windows from random places in the text. In each, the target of a
    token is the one that follows it. */
@@ -2009,13 +2029,14 @@ static void ntx__read_window(int32_t *tokens, int32_t *targets, const int32_t *t
 static int ntx__training_step(ntx_model *model, ntx_next_batch *next, void *user, ntx_stats *stats,
                               ntx_error *err) {
     const ntx_info info = ntx_about(model); /* its lr is this step's, from ntx__warmup_cosine */
+    const int training = 1;                 /* so that a backward pass may follow */
     double batches = 0;
 
     for (int round = 0; round < info.config->accumulate; round++) {
         const ntx_batch batch = next(user, round); /* ntx__read_window, for each sequence */
         ntx_stats part = {0};
-        if (!ntx_forward(model, &batch, 1, &part, err)) return 0; /* as ntx__forward defines it */
-        if (!ntx_backward(model, err)) return 0;                  /* as ntx__backward does */
+        if (!ntx_forward(model, &batch, training, &part, err)) return 0; /* see ntx__forward */
+        if (!ntx_backward(model, err)) return 0;                         /* see ntx__backward */
 
         const double weight = ntx__batch_weight(model);
         stats->loss += weight * part.loss;
@@ -2059,8 +2080,8 @@ static void ntx__adamw_update(const ntx_param *p, const ntx_step *step) {
     ntx__adamw(p->value, m, v, p->grad, p->rows * p->cols, ntx__adam_for(step));
 }
 
-/* That step->weight_decay is the setting's, 0.1 by default, for every matrix, the embedding and the
-   head included. Gains and other vectors have none. */
+/* This gives each parameter its step->weight_decay, when the model is created. Every matrix has the
+   setting's, 0.1 by default, the embedding and the head included. Gains and scales have none. */
 static double ntx__usual_decay(const ntx_config *c, const ntx_param *p) {
     const int is_matrix = p->role[0] != 0;
     return is_matrix ? c->weight_decay : 0;
@@ -4950,6 +4971,7 @@ static void ntx__enter(ntx_block *b, const char *name, ntx_tensor stream) {
     if (!place) return;
     memcpy(place->name, inner.ntx__scope, NTX__NAME);
     place->before = stream;
+    if (!stream) b->ntx__streams = NULL; /* an embedding starts a stack afresh */
     m->place->next = place;
     m->place = place;
 }
@@ -4959,7 +4981,15 @@ static ntx_tensor ntx__leave(ntx_block *b, ntx_tensor stream) {
     if (!stream || !stream->over || (place->before && !ntx__same_shape(place->before, stream)))
         return ntx__mistake(b->ntx__model, "%s does not return the stream's shape", place->name);
     place->after = stream;
+    if (!place->before) b->carry = stream; /* it starts as the embedding */
     return stream;
+}
+
+/* What the placement has put in the sublayer's block goes on to the next. */
+static ntx_tensor ntx__leave_sublayer(ntx_block *b, const ntx_block *inner, ntx_tensor stream) {
+    b->carry = inner->carry;
+    b->ntx__streams = inner->ntx__streams;
+    return ntx__leave(b, stream);
 }
 
 static ntx_tensor ntx__note_branch(ntx_block *b, ntx_tensor y) {

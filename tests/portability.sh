@@ -27,7 +27,7 @@ make_here() {
 golden_files() {
     path=$1
     shift
-    cp -R "$ROOT/tests/golden" .
+    [ -d golden ] || cp -R "$ROOT/tests/golden" .
     exits 0 "the $path build" "$@" golden/*.safetensors
     tail -1 out | grep -q "^$(find golden -type f | wc -l | tr -d ' ') passed, 0 failed"
 }
@@ -37,7 +37,7 @@ every_language_standard() {
     for compiler in gcc clang; do
         for standard in c99 c11 c17 c2x c++11 c++14 c++17 c++20; do
             case $standard in c++*) language=c++ ;; *) language=c ;; esac
-            for switches in "" "-DNORMTX_SIMD -march=x86-64-v3 -DNORMTX_OPENMP -fopenmp" \
+            for switches in "" "-DNORMTX_SIMD -DNORMTX_OPENMP -fopenmp" \
                 "-DNORMTX_SIMD -march=x86-64-v4"; do
                 $compiler -x $language -std=$standard $STRICT $switches -fsyntax-only unit.c
             done
@@ -85,6 +85,30 @@ only_public_names_are_exported() {
     gcc -DNORMTX_NO_STDIO -c unit.c
     nm -u unit.o >needed
     not grep -Ewq 'fopen|printf|puts|fprintf|exit|abort|__assert_fail|rand' needed
+}
+
+exports_can_be_chosen() {
+    alone
+    gcc -shared -fPIC -fvisibility=hidden '-DNORMTX_API=__attribute__((visibility("default")))' \
+        unit.c -lm -o library.so
+    nm -D --defined-only library.so >symbols
+    grep -q ' ntx_create$' symbols
+    x86_64-w64-mingw32-gcc -shared -Wl,--exclude-all-symbols '-DNORMTX_API=__declspec(dllexport)' \
+        unit.c -o library.dll
+    x86_64-w64-mingw32-objdump -p library.dll >symbols
+    grep -q '] ntx_create$' symbols
+}
+
+after_other_headers() {
+    alone
+    for library in DS IMAGE IMAGE_WRITE TRUETYPE RECT_PACK PERLIN SPRINTF; do
+        echo "#define STB_${library}_IMPLEMENTATION"
+        echo "#include <stb/stb_$(echo $library | tr '[:upper:]' '[:lower:]').h>"
+    done >stb.h
+    echo '#include <stb/stb_vorbis.h>' >>stb.h
+    gcc -fsyntax-only -DNORMTX_SIMD -include stb.h -include complex.h -include termios.h unit.c
+    x86_64-w64-mingw32-gcc -O1 -fsyntax-only -DNORMTX_SIMD -DNORMTX_OPENMP -fopenmp \
+        -include windows.h -include complex.h unit.c
 }
 
 static_copies_link_and_c_links_with_cpp() {
@@ -153,11 +177,50 @@ simd_build() {
 
 with_tcc() { golden_build scalar tcc; }
 with_clang() { golden_build scalar "clang -O2 $STRICT -DNORMTX_OPENMP -fopenmp"; }
-simd_without_flags() { golden_build scalar "gcc -O1 $STRICT -DNORMTX_SIMD -DNORMTX_OPENMP"; }
 in_32_bits() { golden_build scalar "i686-linux-gnu-gcc -O2 $STRICT -static" qemu-i386; }
 on_aarch64() { simd_build neon "aarch64-linux-gnu-gcc -O2 $STRICT -static" qemu-aarch64; }
 with_avx2() { simd_build avx2 "gcc -O2 -mavx2 -mfma"; }
 with_avx512() { simd_build avx512 "clang -O2 -mavx512f"; }
+
+# The switch alone. The program's own code, around the include, must not come out as AVX either.
+cat_program_around_the_header() {
+    cat <<'END'
+static void before(float *restrict y, const float *restrict x) {
+    for (int i = 0; i < 64; i++) y[i] = y[i] * x[i] + 1;
+}
+void (*volatile keep_before)(float *, const float *) = before;
+#define NORMTX_IMPLEMENTATION
+#include "normtx.h"
+#ifdef __AVX__
+#error "the header's target has outlived it"
+#endif
+void after(float *restrict y, const float *restrict x) {
+    for (int i = 0; i < 64; i++) y[i] = y[i] * x[i] + 1;
+}
+END
+}
+
+# switch_alone COMPILER: AVX2 here, and the plain loops on processors without AVX2 or without FMA
+switch_alone() {
+    simd_build avx2 "$1 -O2 $STRICT"
+    golden_files scalar qemu-x86_64 -cpu Nehalem ./golden-test
+    for processor in SandyBridge Haswell,-fma; do
+        exits 0 "the scalar build" qemu-x86_64 -cpu $processor ./golden-test \
+            golden/placement-ngpt.safetensors
+    done
+
+    cat_program_around_the_header >around.c
+    $1 -O2 -DNORMTX_SIMD -I"$ROOT" -c around.c
+    for function in before after; do
+        objdump --disassemble=$function around.o >code
+        grep -q mulps code
+        not grep -q vmulps code
+        not grep -q ymm code
+    done
+}
+switch_alone_with_gcc() { switch_alone gcc; }
+switch_alone_with_clang() { switch_alone clang; }
+switch_alone_unoptimized() { golden_build avx2 "gcc -O0 $STRICT -DNORMTX_SIMD -DNORMTX_OPENMP"; }
 
 with_emulated_avx512() {
     cp "$ROOT/tests/avx512.h" .
@@ -172,16 +235,15 @@ at_ofast() {
 
 on_windows() {
     export WINEPREFIX="$PWD/wine" WINEDEBUG=-all
-    x86_64-w64-mingw32-gcc -O2 $STRICT $GOLDEN -o g.exe
-    golden_files scalar wine g.exe
+    x86_64-w64-mingw32-gcc -O2 $STRICT -DNORMTX_SIMD $GOLDEN -o g.exe
+    golden_files avx2 wine g.exe
     wineserver -k || true
 }
 
-in_webassembly() {
-    clang --target=wasm32-wasi -O2 $STRICT -Wl,-z,stack-size=262144 $GOLDEN -lm -o g.wasm
-    golden_files scalar node --no-warnings --experimental-wasi-unstable-preview1 \
-        "$ROOT/tests/wasi.js" g.wasm
-}
+WASM="clang --target=wasm32-wasi -O2 $STRICT -Wl,-z,stack-size=262144"
+WASI="node --no-warnings --experimental-wasi-unstable-preview1 $ROOT/tests/wasi.js"
+in_webassembly() { golden_build scalar "$WASM" "$WASI"; }
+in_webassembly_with_simd() { simd_build wasm "$WASM -msimd128" "$WASI"; }
 
 # unit_tests COMPILER FLAGS SIMD_FLAGS [RUNNER...]: those of TOPICS, or all
 unit_tests() {
@@ -217,7 +279,9 @@ all_suites() {
     for test in unit_tests_on_neon every_combination_of_switches on_aarch64 in_32_bits \
         each_example_builds_with_one_command optimized_by_gcc optimized_as_cpp optimized_by_clang \
         on_windows every_language_standard at_ofast unit_tests_on_avx2 with_decimal_commas \
-        with_avx2 $avx512 in_webassembly with_clang simd_without_flags windows_has_every_function \
+        with_avx2 $avx512 in_webassembly in_webassembly_with_simd with_clang \
+        switch_alone_with_gcc switch_alone_with_clang switch_alone_unoptimized \
+        windows_has_every_function after_other_headers exports_can_be_chosen \
         the_readme_program_runs_as_printed the_programs_build_without_make \
         only_public_names_are_exported static_copies_link_and_c_links_with_cpp with_tcc; do
         suite $test sh tests/portability.sh $test
