@@ -108,14 +108,14 @@ static Effect stability(void) {
 /* ---- The paper ---- */
 
 static void draw(const char *folder) {
-    const Scale rate = {.title = "learning rate", .logarithmic = 1};
-    Chart charts[] = {
-        {.title = "Loss by rate, after 300 steps", .x = rate, .y = {.title = "validation loss"}},
-        {.title = "Largest activation by rate",
-         .x = rate,
-         .y = {.title = "largest magnitude in the stream", .logarithmic = 1},
-         .limit_label = "FP16's limit, 65504",
-         .limit = 65504}};
+    Chart charts[] = {{.title = "Loss by rate, after 300 steps",
+                       .x = {.title = "learning rate", .logarithmic = 1},
+                       .y = {.title = "validation loss"}},
+                      {.title = "Largest activation by rate",
+                       .x = {.title = "learning rate", .logarithmic = 1},
+                       .y = {.title = "largest magnitude in the stream", .logarithmic = 1},
+                       .limit_label = "FP16's limit, 65504",
+                       .limit = 65504}};
     const Trial *trials = harsh();
     for (int i = 0; i < PLACEMENTS * RATES; i++) {
         if (i % RATES == 0) {

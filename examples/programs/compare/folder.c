@@ -82,7 +82,9 @@ void check_results(const char *folder, const Grid *grid) {
 /* The loss against the rate, beside the largest activation at the highest rate */
 static void print_figure(FILE *out, const Grid *grid, const Gallery *gallery) {
     const char *largest = grid->rates > 1 ? "largest-highest-rate" : "largest";
-    const Chart pair[] = {*chart_named(gallery, "loss-by-rate"), *chart_named(gallery, largest)};
+    Chart pair[2];
+    pair[0] = *chart_named(gallery, "loss-by-rate");
+    pair[1] = *chart_named(gallery, largest);
     print_charts_file(out, pair, COUNT(pair));
 }
 
