@@ -26,7 +26,7 @@ pairs_as_people_save_them_give_one_result() {
     for file in messy old aligned -; do
         translate $file --steps 3 <pairs
         grep -v ms_per_step out | cmp - clean
-        not grep -q notice err
+        not grep -q columns err
     done
     awk '{ print $0 "\tCC-BY 2.0 #" NR }' pairs >licensed
     translate licensed --steps 3
@@ -56,6 +56,8 @@ bad_pairs_name_the_file_the_line_and_the_package() {
     exits 1 "gap, line 2: its second column is empty" translate gap
     printf '1\tHi.\t2\tSalut.\n' >numbered
     exits 1 "numbered, line 1: columns 1 and 3 are numbers" translate numbered
+    printf 'id\tSource\tTarget\n' >indexed
+    exits 1 "indexed, line 1: its header puts the pair in columns 2 and 3" translate indexed
     echo a | exits 1 "standard input, line 1: it has no tab" translate -
     printf 'a\tb\n\tc\n' >half
     exits 1 "half, line 2: one of its two columns is empty" translate half

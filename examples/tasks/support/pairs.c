@@ -104,8 +104,10 @@ static int is_number(Phrase p) {
 
 /* Tatoeba's and Anki's lists have a licence in a third column. Another export of Tatoeba's has a
    number before each sentence, and its first two columns are no translation. */
-static void pass_further_columns(Reader *r, Phrase source, Phrase rest) {
+static void pass_further_columns(Reader *r, Phrase source, Phrase target, Phrase rest) {
     const Phrase third = trimmed(take_until(&rest, "\t"));
+    if (r->pairs.count == 0 && is_header(target, third))
+        refuse(r, "its header puts the pair in columns 2 and 3; `cut -f 2,3` keeps those");
     if (is_number(source) && is_number(third) && trimmed(rest).length > 0)
         refuse(r, "columns 1 and 3 are numbers, so the pair may be in 2 and 4; `cut -f 2,4` or "
                   "`cut -f 1,2` keeps the right ones");
@@ -134,7 +136,7 @@ static void read_columns(Reader *r, Phrase line) {
     if (!r->first_gap && !trimmed(take_until(&second, "\t")).length) r->first_gap = r->line;
     line = trimmed(line);
     const Phrase target = unquoted(trimmed(take_until(&line, "\t")));
-    if (line.length > 0) pass_further_columns(r, source, line);
+    if (line.length > 0) pass_further_columns(r, source, target, line);
     if (!source.length || !target.length)
         refuse(r, "one of its two columns is empty, as in a title");
     if (r->pairs.count == 0 && is_header(source, target)) return;

@@ -3,10 +3,10 @@
 #include "../../programs/support/interrupts.h"
 #include "../../programs/support/models.h"
 #include "../../programs/support/numbers.h"
+#include "../../programs/support/progress.h"
 #include "../../programs/support/quoting.h"
 #include "../../programs/support/step.h"
-
-enum { MEAN_STEPS = 20 }; /* the training loss is a running mean of about so many */
+#include "../../programs/support/warmup.h"
 
 typedef struct {
     ntx_model *model;       /* what is trained */
@@ -14,8 +14,7 @@ typedef struct {
     int eval_every;         /* steps between held-out losses */
     int first_batch;        /* the number of the current step's */
     Note note;              /* the losses so far; val_loss is the latest step's, if it has one */
-    double began;           /* when the first step did, in seconds */
-    double last_shown;      /* when progress was */
+    Progress progress;      /* the line that shows them */
     double *times;          /* [taken] of each step, in milliseconds */
     int taken;              /* steps in this process */
 } Run;
@@ -59,27 +58,12 @@ static Run begin_run(const Task *task, ntx_model *model, const Batches *batches)
     fprintf(stderr, "%s, %d thread%s\n", info.simd, info.threads, info.threads > 1 ? "s" : "");
 
     const int asked = flag_count(&task->command, "eval_every", 0);
+    const double per_step = (double)c->batch * c->accumulate;
     return (Run){.model = model,
                  .batches = batches,
                  .eval_every = asked ? asked : (c->steps - 1) / 4 + 1,
                  .note = note_for(task->fingerprint),
-                 .began = seconds(),
-                 .last_shown = seconds()};
-}
-
-/* One line that is rewritten on a terminal, and elsewhere a plain line now and then. A line with a
-   held-out loss stays. */
-static void show_progress(Run *run) {
-    const int terminal = is_terminal(stderr);
-    const int validated = is_finite(run->note.val_loss);
-    if (!validated && seconds() - run->last_shown < (terminal ? 0.2 : 10)) return;
-    const double left = (seconds() - run->began) / run->taken * steps_left(run);
-    fprintf(stderr, "%sstep %d/%d  loss %.4f  %.0f:%02.0f left", terminal ? "\r\033[K" : "",
-            step_of(run), ntx_about(run->model).config->steps, run->note.train_loss,
-            floor(left / 60), floor(fmod(left, 60)));
-    if (validated) fprintf(stderr, "  val %.4f", run->note.val_loss);
-    if (validated || !terminal) fputc('\n', stderr);
-    run->last_shown = seconds();
+                 .progress = begin_progress(model, c->steps, per_step, "examples")};
 }
 
 /* The held-out loss, unless this step has it already */
@@ -107,11 +91,9 @@ static void take_step(Run *run) {
     run->times[run->taken++] = 1e3 * (seconds() - before);
     if (stats.diverged) report_divergence(step);
 
-    double *mean = &run->note.train_loss;
-    *mean = is_finite(*mean) ? *mean + (stats.loss - *mean) / fmin(step, MEAN_STEPS) : stats.loss;
-    run->note.val_loss = (double)NAN;
+    note_step(&run->note, step, stats.loss);
     if (step % run->eval_every == 0 || steps_left(run) == 0) ntx_observe(run->model, validate(run));
-    show_progress(run);
+    show_progress(&run->progress, step, run->note.train_loss, run->note.val_loss);
 }
 
 /* ---- The model that is saved ---- */
@@ -145,6 +127,7 @@ static void train_and_save(const Task *task, Run *run) {
     plan_saving(&saving, options, run->model, run->note);
     if (steps_left(run) <= 0)
         notice("the run is at step %d already; a larger --steps extends it", step_of(run));
+    else notice_long_warmup(ntx_about(run->model).config);
 
     while (steps_left(run) > 0 && !was_interrupted()) {
         take_step(run);
