@@ -150,12 +150,12 @@ static inline ntx_tensor t5_evolved(ntx_block *b) {
    Each half of the doubled heads' projection has only half of its fan_in. */
 static inline void evolved_initialize(const ntx_config *c, const ntx_param *p) {
     const int is_study = zoo_is_study(c);
+    const int is_own = is_study && !study_leaves_to_placement(c, p);
     const int is_half = strstr(p->name, ".first.o.weight") || strstr(p->name, ".second.o.weight");
     if (ntx_has_role(p, "depthwise"))
         zoo_draw_normal(c, p, 1 / sqrt(p->rows), is_study ? 2 : HUGE_VAL);
-    else if (!is_study || study_leaves_to_placement(c, p)) study_initialize(c, p);
-    else if (ntx_has_role(p, "thin")) zoo_draw_glorot(c, p, p->cols + 3 * p->rows);
-    else if (is_half) zoo_draw_normal(c, p, 1 / sqrt(2 * p->cols), HUGE_VAL);
+    else if (is_own && ntx_has_role(p, "thin")) zoo_draw_glorot(c, p, p->cols + 3 * p->rows);
+    else if (is_own && is_half) zoo_draw_normal(c, p, 1 / sqrt(2 * p->cols), HUGE_VAL);
     else study_initialize(c, p);
 }
 
