@@ -76,12 +76,8 @@ static void split(Data *data, const char *path) {
 static uint64_t fingerprint_of(const Pairs *pairs) {
     uint64_t hash = 1;
     for (int i = 0; i < pairs->count; i++) {
-        const Phrase sides[] = {pairs->at[i].source, pairs->at[i].target};
-        for (int n = 0; n < COUNT(sides); n++) {
-            for (int t = 0; t < sides[n].length; t++)
-                hash = fingerprint_with(hash, (uint32_t)sides[n].at[t]);
-            hash = fingerprint_with(hash, 0);
-        }
+        hash = fingerprint_with(hash, (uint32_t)hash_of(pairs->at[i].source));
+        hash = fingerprint_with(hash, (uint32_t)hash_of(pairs->at[i].target));
     }
     return hash;
 }

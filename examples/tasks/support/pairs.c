@@ -1,7 +1,7 @@
 #include "pairs.h"
 
-#include "../../programs/support/corpus.h"
 #include "../../programs/support/files.h"
+#include "../../programs/support/lines.h"
 #include "seeds.h"
 
 #include <ctype.h>
@@ -54,7 +54,7 @@ static Phrase take_until(Phrase *rest, const char *separator) {
     return first;
 }
 
-static uint64_t hash_of(Phrase p) {
+uint64_t hash_of(Phrase p) {
     uint64_t hash = 1;
     for (int i = 0; i < p.length; i++) hash = fingerprint_with(hash, (uint32_t)p.at[i]);
     return stream_for(hash, 0);
@@ -84,11 +84,11 @@ static int is_header(Phrase source, Phrase target) {
                                           "input output",  "english german", "german english",
                                           "en de",         "de en"};
     char words[40] = "";
-    const Phrase columns[] = {source, target};
+    const Phrase *const columns[] = {&source, &target};
     for (int n = 0; n < 2; n++) {
-        for (int i = 0; i < columns[n].length; i++)
+        for (int i = 0; i < columns[n]->length; i++)
             append(words, sizeof words, "%c",
-                   columns[n].at[i] < 128 ? tolower(columns[n].at[i]) : '?');
+                   columns[n]->at[i] < 128 ? tolower(columns[n]->at[i]) : '?');
         if (n == 0) append(words, sizeof words, " ");
     }
     for (int i = 0; i < COUNT(headers); i++)

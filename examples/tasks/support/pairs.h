@@ -33,4 +33,6 @@ typedef struct {
 Pairs read_pairs(const char *path);
 void free_pairs(Pairs *pairs);
 
+uint64_t hash_of(Phrase p);
+
 #endif
