@@ -1,6 +1,6 @@
 # make               builds the programs in build/; SIMD=0 and OPENMP=0 turn those off
 # make EXTRA=mine.c  adds your placements, norms, architectures, optimizers and schedules to them
-# make demo          four placements at three learning rates, in about a minute
+# make demo          four placements at four learning rates, in under a minute
 # make test          needs only a C compiler; test-all, lint, portability and fuzz need more
 # make papers        tests the papers' claims; takes QUICK=1, CLAIM=name and TEXT=file
 # make speedrun      the quickest known way to a good model of TEXT=file; takes SEED=number

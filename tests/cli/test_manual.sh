@@ -86,11 +86,11 @@ the_placements_table_is_whole() {
 
 each_of_narangs_rows_takes_a_step() {
     page=$ROOT/examples/manual/rows.md
-    eval "$(sed -n '/BASELINE=/,/ADAM=/p' "$page")"
-    sed -n 's/^| [^|]* | `*\([^`|]*\)`* *| [.0-9]* |$/\1/p' "$page" | sed "s/\$ADAM/$ADAM/" >rows
+    eval "$(sed -n '/^    baseline() {/,/^    }/p' "$page")"
+    sed -n 's/^| [^|]* | `*\([^`|]*\)`* *| [.0-9]* |$/\1/p' "$page" >rows
     [ "$(wc -l <rows)" -eq 57 ]
     while read -r row; do
-        "$BUILD/zoo" text.txt $BASELINE $row --width 12 --context 8 --batch 1 --steps 1 \
+        baseline "$BUILD/zoo" text.txt $row --width 12 --context 8 --batch 1 --steps 1 \
             --val_fraction 0 --out none >out 2>err
     done <rows
 }
