@@ -4,7 +4,7 @@
 # make test          needs only a C compiler; test-all, lint, portability and fuzz need more
 # make papers        tests the papers' claims; takes QUICK=1, CLAIM=name and TEXT=file
 # make speedrun      the quickest known way to a good model of TEXT=file; takes SEED=number
-# make bench         measures speed; bench-pytorch PYTHON=... races PyTorch
+# make bench         measures speed; bench-builds races the builds, and bench-pytorch PyTorch
 # make shakespeare   downloads Tiny Shakespeare
 # make fashion       unpacks Debian's Fashion-MNIST into data/
 # make install       honours PREFIX and DESTDIR
@@ -128,6 +128,23 @@ bench: $(BUILD)/bench $(BUILD)/bench-simd $(BUILD)/bench-scalar
 	@$(BUILD)/bench-scalar --parts training --peak $$($(BUILD)/bench --parts peak)
 	@echo; echo "SIMD:"; $(BUILD)/bench-simd --parts training
 	@echo; echo "SIMD + OpenMP:"; $(BUILD)/bench
+
+# The same step in five builds. The last two need clang with wasi-libc, and Node.
+WASM_BENCH = clang --target=wasm32-wasi -O2 -I. -Wl,-z,stack-size=262144 tests/bench.c \
+	$(addprefix $(SOURCE)/support/,program.c flags.c catalog.c numbers.c) -lm
+WASI = node --no-warnings tests/wasi.js
+$(BUILD)/bench-switch: $(BENCH)
+	$(PLAIN) -DNORMTX_SIMD $^ -lm -o $@
+$(BUILD)/bench-scalar.wasm: $(BENCH)
+	$(WASM_BENCH) -o $@
+$(BUILD)/bench-simd.wasm: $(BENCH)
+	$(WASM_BENCH) -DNORMTX_SIMD -msimd128 -o $@
+BENCH_BUILDS = $(addprefix $(BUILD)/bench-,simd switch scalar)
+BENCH_MODULES = $(addprefix $(BUILD)/bench-,simd.wasm scalar.wasm)
+bench-builds: $(BENCH_BUILDS) $(BENCH_MODULES)
+	@sh tests/turns.sh "peri ngpt deep tiny" "--threads 1" $(BENCH_BUILDS) \
+		$(foreach module,$(BENCH_MODULES),'$(WASI) $(module)')
+
 bench-pytorch: $(BUILD)/bench
 	$(PYTHON) tests/reference/race.py $(BUILD)/bench
 
@@ -164,4 +181,4 @@ clean:
 include $(wildcard $(SOURCE)/*/*.mk examples/playground/*.mk)
 include tests/tests.mk
 
-.PHONY: all speedrun bench bench-pytorch shakespeare fashion install clean FORCE
+.PHONY: all speedrun bench bench-builds bench-pytorch shakespeare fashion install clean FORCE

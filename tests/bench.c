@@ -22,6 +22,8 @@ static const struct {
     {"wide", "pre", "layers=6 heads=6 width=384 ff=1024 context=256 batch=4"},
     {"odd", "peri", "width=126 heads=21 ff=337 context=63 batch=11"},
     {"single", "peri", "ff=344 context=1024 batch=1"},
+    /* A model for a browser */
+    {"tiny", "peri", "layers=6 heads=2 width=32 context=32 batch=8"},
     /* A run that is blowing up, which invites denormals */
     {"blowup", "pre", "ff=344 lr=3 warmup=0 clip=0 weight_decay=0"},
 };
@@ -324,7 +326,7 @@ static void print_parts(void) {
 
 int main(int argc, char **argv) {
     static Flag flags[] = {
-        {"workloads", "all", "of gpt2, peri, ngpt, deep, long, wide, odd, single, blowup", 0},
+        {"workloads", "all", "of gpt2, peri, ngpt, deep, long, wide, odd, single, tiny, blowup", 0},
         {"parts", "all", "of training, ops, norms, sampling; or peak alone", 0},
         {"seconds", "1.5", "for each measurement", 0},
         {"peak", "0", "one core's GFLOP/s, for a build that cannot measure it", 0},

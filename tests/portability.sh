@@ -101,7 +101,7 @@ exports_can_be_chosen() {
 
 after_other_headers() {
     alone
-    for library in DS IMAGE IMAGE_WRITE TRUETYPE RECT_PACK PERLIN SPRINTF; do
+    for library in DS IMAGE IMAGE_WRITE RECT_PACK TRUETYPE PERLIN SPRINTF; do
         echo "#define STB_${library}_IMPLEMENTATION"
         echo "#include <stb/stb_$(echo $library | tr '[:upper:]' '[:lower:]').h>"
     done >stb.h
