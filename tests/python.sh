@@ -1,17 +1,26 @@
 #!/bin/sh
 # What needs Python or CMake: the tests in python/, and the programs of manual/embedding.md.
 # `set -e` ignores all but the last command of an && list, so each command has a line of its own.
-# shellcheck disable=SC2086
+# shellcheck disable=SC2086,SC2046
 BUILD=$(cd "$1" && pwd)
 . tests/cli/harness.sh
 export BUILD PYTHONDONTWRITEBYTECODE=1 HF_HUB_OFFLINE=1
 export OMP_NUM_THREADS=1 # the models are too small to share out
 EMBEDDING=$ROOT/tests/embedding
 
-# All in one process, since PyTorch takes seconds to load.
+# In two processes and no more, since each takes seconds to load PyTorch. The first has the tests
+# that start other Pythons.
 with_pytorch() {
-    export PYTHONPATH="$ROOT/examples:$ROOT/tests/reference"
-    $PYTHON -m unittest discover "$ROOT/tests/python" 2>&3
+    export PYTHONPATH="$ROOT/examples/pytorch:$ROOT/tests/reference:$ROOT/tests/python"
+    export HF_HOME="$PWD/huggingface" # where Transformers copies the code that a folder carries
+    broken=0
+    slow="test_pages test_torchrun"
+    others=$(cd "$ROOT/tests/python" && printf '%s\n' test_*.py | sed 's/\.py$//')
+    $PYTHON -m unittest $slow >slow.log 2>&1 &
+    $PYTHON -m unittest $(echo "$others" | grep -vxF "$(printf '%s\n' $slow)") 2>&3 || broken=1
+    wait $! || broken=1
+    cat slow.log >&3
+    [ $broken = 0 ]
 }
 
 # is_what_sample_writes FILE CHECKPOINT PROMPT

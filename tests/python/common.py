@@ -1,6 +1,7 @@
 """What the tests in this folder share. tests/python.sh runs them, and sets BUILD."""
 
 import contextlib
+import csv
 import importlib
 import io
 import os
@@ -8,43 +9,74 @@ import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+from typing import NamedTuple
 
-from convert import ROOT
-from convert.checkpoint import read_checkpoint
-from convert.scoring import loss_by_eval, loss_by_pytorch
-from transformers.utils import logging
+from normtx.__main__ import PROGRAMS
 
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["BUILD"])
 TINY = "--layers 2 --heads 4 --width 16 --context 32 --batch 4 --steps 60 --warmup 2 --lr 0.02"
 GPT2 = "--placement pre --norm layer --act gelu --pos learned"
 
-logging.disable_progress_bar()
-logging.set_verbosity_error()
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def in_c(program, *arguments):
+    """Runs one of the C programs."""
+    done = subprocess.run([BUILD / program, *map(str, arguments)], capture_output=True)
+    out, err = (each.decode(errors="surrogateescape") for each in (done.stdout, done.stderr))
+    return Result(done.returncode, out, err)
+
+
+def in_python(program, *arguments):
+    """Runs `python -m normtx PROGRAM` in this process, since PyTorch takes seconds to load."""
+    out = io.TextIOWrapper(io.BytesIO(), "utf-8", "surrogateescape")
+    err = io.StringIO()
+    status = 0
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            importlib.import_module(f"normtx.{PROGRAMS[program]}").main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code
+    out.seek(0)
+    return Result(status, out.read(), err.getvalue())
+
+
+def succeeded(result):
+    assert result.status == 0, result.out + result.err
+    return result
 
 
 def run(program, *arguments):
-    """The standard output of one of our programs, which must succeed."""
-    done = subprocess.run([BUILD / program, *map(str, arguments)], capture_output=True)
-    assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
-    return done.stdout.decode(errors="surrogateescape")
+    """The standard output of a C program, which must succeed"""
+    return succeeded(in_c(program, *arguments)).out
 
 
-def script(name, *arguments):
-    """Runs examples/NAME.py in this process, since PyTorch takes seconds to load.
+def greedy(checkpoint, prompt, length):
+    return run("sample", checkpoint, "--prompt", prompt, "--length", length, "--temperature", 0)
 
-    Returns what it printed on both streams. A failure is a SystemExit.
-    """
-    printed = io.StringIO()
-    with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
-        importlib.import_module(name).main([str(argument) for argument in arguments])
-    return printed.getvalue()
+
+def tiny(flags):
+    """The flags of a tiny model, of which these may replace some"""
+    words = f"{TINY} --threads 1 {flags}".split()
+    return [word for flag in dict(zip(words[::2], words[1::2])).items() for word in flag]
+
+
+def rows_of(path):
+    with open(path, newline="") as file:
+        return [[float(cell or 0) for cell in row] for row in list(csv.reader(file))[1:]]
 
 
 class Case(unittest.TestCase):
-    """Each test has a folder of its own, with a text."""
+    """Each test runs in a folder of its own, with a text."""
 
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.enterContext(contextlib.chdir(self.folder))
         self.text = self.folder / "text.txt"
         self.text.write_bytes((ROOT / "data" / "tales.txt").read_bytes()[:6000])
         self.paths = 0
@@ -54,30 +86,14 @@ class Case(unittest.TestCase):
         return self.folder / f"path-{self.paths}"
 
     def train(self, flags):
+        """A checkpoint from the C program"""
         path = self.new_path()
-        words = f"{TINY} {flags}".split()
-        latest = dict(zip(words[::2], words[1::2]))
-        run("train", self.text, "--out", path, *(word for flag in latest.items() for word in flag))
+        run("train", self.text, "--out", path, *tiny(flags))
         return path
 
-    def export(self, checkpoint, *flags):
-        """It fails unless PyTorch's loss is that of eval."""
-        return script("export", checkpoint, self.text, "--eval", BUILD / "eval", *flags)
-
-    def exported(self, checkpoint):
-        folder = self.new_path()
-        self.export(checkpoint, "--out", folder)
-        return folder
-
     def loss(self, checkpoint):
-        return loss_by_eval(BUILD / "eval", checkpoint, self.text)
+        return float(run("eval", checkpoint, self.text).split()[0].removeprefix("loss="))
 
-    def loss_of(self, model, checkpoint):
-        """That of a Transformers model with the checkpoint's vocabulary and context"""
-        return loss_by_pytorch(lambda x: model(x).logits, read_checkpoint(checkpoint), self.text)
-
-    @contextlib.contextmanager
-    def assertRefused(self, words):
-        with self.assertRaises(SystemExit) as stopped:
-            yield
-        self.assertRegex(str(stopped.exception.code), f"(?s)^error: .*{words}")
+    def assertRefused(self, result, words, status=1):
+        self.assertRegex(result.err, f"(?sm)^error: .*{words}")
+        self.assertEqual(result.status, status, result.err)

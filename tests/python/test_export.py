@@ -1,44 +1,17 @@
-"""examples/export.py"""
+"""examples/export.py, to the architectures that Transformers has"""
 
 import json
 import subprocess
 import sys
 from unittest import mock
 
-from common import BUILD, GPT2, ROOT, Case, run
+import torch
+from common import BUILD, GPT2, ROOT, greedy, succeeded
+from conversion import CAPS, FAMILIES, Conversion, opened
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, pipeline
 
-CAPS = "--attention_cap 0.5 --logit_cap 4"
-FAMILIES = [
-    ("LlamaForCausalLM", "--placement pre"),
-    ("LlamaForCausalLM", "--placement pre --act reglu --tie 1"),
-    ("LlamaForCausalLM", "--placement pre --kv_heads 2 --zero_centred 1"),
-    ("LlamaForCausalLM", "--placement pre --head_size 6"),
-    ("Qwen3ForCausalLM", "--placement pre --qk_norm head"),
-    ("Gemma2ForCausalLM", "--placement sandwich --act geglu"),
-    ("Gemma2ForCausalLM", f"--placement depth-sandwich {CAPS} --kv_heads 1 --tie 1"),
-    ("Gemma3ForCausalLM", "--placement sandwich --qk_norm head --tie 1 --zero_centred 1"),
-    ("Olmo2ForCausalLM", "--placement olmo2"),
-    ("GPT2LMHeadModel", f"{GPT2} --tie 1"),
-    ("GPT2LMHeadModel", f"{GPT2} --bias 1 --zero_centred 1"),
-]
-OTHERS = [
-    ("Model", "--placement ngpt --slerp 1"),
-    ("Model", "--norm batch"),
-    ("Model", "--placement pre --bias 1"),
-    ("Model", f"--placement sandwich --qk_norm head {CAPS}"),
-    ("Model", "--placement mhc --streams 2 --norm power"),
-    ("Model", "--placement hybrid --starred 1"),
-    ("Synthesizer", f"--arch synth-plus-alpha {CAPS} --kv_heads 2"),
-    ("Experts", "--arch moe"),
-]
 
-
-def greedy(checkpoint, prompt, length):
-    return run("sample", checkpoint, "--prompt", prompt, "--length", length, "--temperature", 0)
-
-
-class Export(Case):
+class Export(Conversion):
     def test_each_family_writes_the_text_that_sample_does(self):
         prompt = self.text.read_text()[:7]
         for name, flags in FAMILIES:
@@ -57,10 +30,23 @@ class Export(Case):
                 (result,) = generator(prompt, max_new_tokens=24, do_sample=False)
                 self.assertEqual(result["generated_text"], greedy(checkpoint, prompt, 24))
 
-    def test_the_others_load_into_the_reference(self):
-        for name, flags in OTHERS:
-            with self.subTest(flags):
-                self.assertRegex(self.export(self.train(flags)), f"^{name}: loss=")
+    def test_gemmas_cap_outlasts_saving(self):
+        checkpoint = self.train(f"--placement sandwich {CAPS}")
+        first, _ = opened(self.exported(checkpoint))
+        model = first
+        for _ in range(2):
+            model.save_pretrained(folder := self.new_path())
+            model = AutoModelForCausalLM.from_pretrained(folder)
+            tokens = torch.arange(32)[None]
+            torch.testing.assert_close(model(tokens).logits, first(tokens).logits)
+        self.assertEqual(type(model).__name__, "Gemma2ForCausalLM")
+        self.assertAlmostEqual(self.loss_of(model, checkpoint), self.loss(checkpoint), 4)
+
+    def test_the_tokenizer_has_a_class_that_transformers_4_knows(self):
+        for flags in ("--placement pre", "--placement peri"):
+            path = self.exported(self.train(flags)) / "tokenizer_config.json"
+            config = json.loads(path.read_text())
+            self.assertEqual(config["tokenizer_class"], "PreTrainedTokenizerFast")
 
     def test_a_pipeline_stays_within_the_context(self):
         generator = pipeline("text-generation", str(self.exported(self.train(GPT2))))
@@ -79,9 +65,9 @@ class Export(Case):
 
     def test_dropout_carries_over(self):
         folder = self.new_path()
-        printed = self.export(self.train("--placement pre --dropout 0.25"), "--out", folder)
+        result = self.export(self.train("--placement pre --dropout 0.25"), "--out", folder)
         self.assertEqual(AutoConfig.from_pretrained(folder).attention_dropout, 0.25)
-        self.assertIn("dropout only on the attention weights", printed)
+        self.assertIn("dropout only on the attention weights", succeeded(result).err)
         for rate in (0, 0.25):
             c = AutoConfig.from_pretrained(self.exported(self.train(f"{GPT2} --dropout {rate}")))
             self.assertEqual([c.attn_pdrop, c.embd_pdrop, c.resid_pdrop], [rate] * 3)
@@ -109,21 +95,17 @@ class Export(Case):
 
     def test_refusals_name_the_cause(self):
         checkpoint = self.train("--placement pre")
-        with self.assertRefused("is not empty"):
-            self.export(checkpoint, "--out", self.folder)
-        with self.assertRefused("the nearest, llama, has no pos t5;"):
-            self.exported(self.train("--placement pre --pos t5"))
-        with self.assertRefused("has no placement peri;"):
-            self.exported(self.train("--placement peri"))
+        self.assertRefused(self.export(checkpoint, "--out", self.folder), "is not empty")
+        self.assertRefused(self.export(checkpoint, "--eval", "nowhere"), "nowhere does not exist")
+        self.assertRefused(self.export(self.train("--arch adaptive")), "arch 'adaptive' has no")
         self.text.write_text("\u0416" * 100)
-        with self.assertRefused("vocabulary"):
-            self.export(checkpoint)
+        self.assertRefused(self.export(checkpoint), "vocabulary")
 
     def test_a_wrong_conversion_is_caught_and_not_saved(self):
         folder = self.new_path()
-        with mock.patch.dict("convert.llama.GATES", swiglu="relu"):
-            with self.assertRefused("the losses differ"):
-                self.export(self.train("--placement pre"), "--out", folder)
+        with mock.patch.dict("normtx.convert.llama.GATES", swiglu="relu"):
+            result = self.export(self.train("--placement pre"), "--out", folder)
+        self.assertRefused(result, "the losses differ")
         self.assertFalse(folder.exists())
 
     def test_both_scripts_run_from_any_folder(self):

@@ -1,27 +1,32 @@
-"""The library against golden files that are written afresh."""
+"""The golden files against the PyTorch model, and the library against fresh ones."""
+
+import shutil
 
 import torch
 from cases import CASES
 from common import ROOT, Case, run
 from golden import write_case
-from safetensors import safe_open
 from safetensors.torch import load_file
 from shapes import write_shape
+
+from normtx.checkpoint import read_metadata
+from normtx.metadata import from_metadata, model_settings
 
 COMMITTED = ROOT / "tests" / "golden"
 SHAPES = 60
 
 
 class Golden(Case):
-    def test_the_reference_still_gives_the_committed_files(self):
+    def test_the_model_gives_the_committed_files(self):
         self.assertEqual({path.stem for path in COMMITTED.iterdir()}, set(CASES))
         for case in CASES:
             with self.subTest(case):
+                committed = COMMITTED / f"{case}.safetensors"
+                shutil.copy(committed, self.folder)
                 fresh = write_case(self.folder, case)
-                committed = COMMITTED / fresh.name
                 torch.testing.assert_close(load_file(fresh), load_file(committed))
-                metadata = [safe_open(path, "pt").metadata() for path in (fresh, committed)]
-                self.assertEqual(*metadata)
+                configs = [from_metadata(read_metadata(path)) for path in (fresh, committed)]
+                self.assertEqual(*map(model_settings, configs))
 
     def test_random_shapes(self):
         paths = [write_shape(self.folder, seed) for seed in range(SHAPES)]

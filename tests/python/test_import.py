@@ -1,29 +1,19 @@
-"""examples/import.py, and the round trip"""
+"""examples/import.py, from the architectures that Transformers has"""
 
-import contextlib
-import io
 import json
 import shutil
 
 import torch
-from common import GPT2, ROOT, Case, run, script
-from convert.checkpoint import read_checkpoint, write_checkpoint
-from safetensors import safe_open
+from common import GPT2, in_python, run
+from conversion import FAMILIES, Conversion, edit_json, opened
 from safetensors.torch import load_file, save_file
-from test_export import FAMILIES
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+import normtx
+from normtx.checkpoint import read_metadata
 
-def edit_json(path, **entries):
-    path.write_text(json.dumps(json.loads(path.read_text()) | entries))
 
-
-class Import(Case):
-    def imported(self, folder):
-        path = self.new_path()
-        script("import", folder, "--out", path)
-        return path
-
+class Import(Conversion):
     def copy(self, folder):
         return shutil.copytree(folder, self.new_path())
 
@@ -41,18 +31,13 @@ class Import(Case):
     def test_without_training_all_comes_back_as_it_was(self):
         for _, flags in FAMILIES:
             with self.subTest(flags):
-                saved = read_checkpoint(self.train(f"{flags} --dropout 0.125"))
-                saved.metadata["text.remark"] = 'caf\u00e9 "one"\n'
-                checkpoint = self.new_path()
-                write_checkpoint(saved, checkpoint)
-                back = read_checkpoint(self.imported(self.exported(checkpoint)))
-                self.assertEqual(back.config, saved.config)
-                self.assertEqual(back.characters, saved.characters)
-                self.assertEqual(back.metadata.keys(), saved.metadata.keys())
-                for key in saved.metadata:
-                    if key.startswith(("train.", "text.")):
-                        self.assertEqual(back.metadata[key], saved.metadata[key])
-                torch.testing.assert_close(back.weights, saved.weights, rtol=1e-6, atol=2e-7)
+                model = normtx.load(self.train(f"{flags} --dropout 0.125"))
+                model.metadata["remark"] = 'caf\u00e9 "one"\n'
+                normtx.save(model, checkpoint := self.new_path())
+                back = self.imported(self.exported(checkpoint))
+                self.assertEqual(read_metadata(back), read_metadata(checkpoint))
+                tensors = [load_file(path) for path in (back, checkpoint)]
+                torch.testing.assert_close(*tensors, rtol=1e-6, atol=2e-7)
 
     def test_training_elsewhere_comes_back_from_bf16_shards(self):
         for _, flags in FAMILIES:
@@ -71,7 +56,7 @@ class Import(Case):
                 back = self.imported(folder)
                 self.assertAlmostEqual(self.loss(back), theirs, delta=1e-5)
                 self.assertLess(self.loss(back), self.loss(checkpoint) - 0.01)
-                self.assertEqual(read_checkpoint(back).config.tie, "--tie 1" in flags)
+                self.assertEqual(normtx.load(back).config.tie, "--tie 1" in flags)
 
     def test_training_goes_on_here(self):
         back = self.imported(self.exported(self.train("--placement pre")))
@@ -84,21 +69,9 @@ class Import(Case):
         back = self.imported(self.exported(checkpoint))
         self.assertAlmostEqual(self.loss(back), self.loss(checkpoint), 5)
         for path, has_split in ((checkpoint, True), (back, False)):
-            metadata = safe_open(path, "pt").metadata()
+            metadata = read_metadata(path)
             self.assertEqual(metadata["text.lines"], "1")
             self.assertEqual("text.val_fraction" in metadata, has_split)
-
-    def test_the_manuals_program_runs_as_printed(self):
-        page = (ROOT / "examples" / "manual" / "transformers.md").read_text()
-        program = page.split("```python\n")[1].split("```")[0]
-        checkpoint = self.train("--placement pre")
-        self.export(checkpoint, "--out", self.folder / "my-llama")
-        shutil.copy(self.text, self.folder / "my.txt")
-        with contextlib.chdir(self.folder), contextlib.redirect_stdout(io.StringIO()) as printed:
-            exec(program, {})
-        self.assertRegex(printed.getvalue(), "^the ...")
-        back = self.imported(self.folder / "my-llama-trained")
-        self.assertLess(self.loss(back), self.loss(checkpoint))
 
     def test_a_folder_with_only_the_characters_comes_back(self):
         for flags in ("--placement sandwich --qk_norm head", f"{GPT2} --bias 1"):
@@ -109,17 +82,24 @@ class Import(Case):
             (folder / "config.json").write_text(json.dumps(config))
             self.assertAlmostEqual(self.loss(self.imported(folder)), self.loss(checkpoint), 5)
             (folder / "characters.json").unlink()
-            with self.assertRefused("did not come from export.py"):
-                self.imported(folder)
+            self.assertNotImported(folder, "did not come from export.py")
 
     def test_changed_settings_that_we_have_are_followed(self):
         folder = self.exported(self.train("--placement pre"))
         changes = dict(max_position_embeddings=48, rms_norm_eps=0.5, hidden_act="relu")
         edit_json(folder / "config.json", attention_dropout=0.5, **changes)
-        c = read_checkpoint(self.imported(folder)).config
+        c = normtx.load(self.imported(folder)).config
         self.assertEqual((c.context, c.eps, c.act, c.dropout), (48, 0.5, "reglu", 0.5))
 
-    def test_settings_that_we_lack_are_refused_by_name(self):
+    def test_gpt2s_usual_inner_size_is_four_times_its_width(self):
+        checkpoint = self.train(GPT2)
+        folder = self.exported(checkpoint)
+        edit_json(folder / "config.json", n_inner=None)
+        back = self.imported(folder)
+        self.assertEqual(normtx.load(back).config.ff, 4 * 16)
+        self.assertAlmostEqual(self.loss(back), self.loss(checkpoint), 5)
+
+    def test_another_function_is_refused_with_its_cause(self):
         llama = self.exported(self.train("--placement pre"))
         gemma = self.exported(self.train("--placement sandwich --qk_norm head"))
         gpt2 = self.exported(self.train(GPT2))
@@ -127,31 +107,54 @@ class Import(Case):
             (llama, "model_type", "mistral"),
             (llama, "hidden_act", "gelu"),
             (llama, "rope_parameters", {"rope_type": "default", "rope_theta": 500000.0}),
+            (llama, "is_causal", False),
+            (llama, "sliding_window", 4),
+            (llama, "attention_chunk_size", 4),
             (gemma, "sliding_window", 4),
             (gemma, "query_pre_attn_scalar", 256),
-            (gemma, "attn_logit_softcapping", 50.0),
             (gemma, "layer_types", ["full_attention"] * 2),
             (gpt2, "scale_attn_by_inverse_layer_idx", True),
             (gpt2, "activation_function", "relu"),
-            (gpt2, "attn_pdrop", 0.5),
         ):
             with self.subTest(key):
                 folder = self.copy(original)
                 edit_json(folder / "config.json", **{key: value})
-                with self.assertRefused(f"{key} is "):
-                    script("import", folder, "--out", self.folder / "back")
-                self.assertFalse((self.folder / "back").exists())
+                self.assertNotImported(folder, f"{key} is ")
+
+    def test_an_entry_that_changes_nothing_is_no_obstacle(self):
+        checkpoint = self.train("--placement pre")
+        folder = self.exported(checkpoint)
+        edit_json(folder / "config.json", trained_by="someone", pretraining_tp=2)
+        self.assertEqual(self.loss(self.imported(folder)), self.loss(checkpoint))
 
     def test_a_changed_vocabulary_is_refused(self):
         folder = self.exported(self.train("--placement pre"))
-        model = AutoModelForCausalLM.from_pretrained(folder)
+        model, _ = opened(folder)
         model.resize_token_embeddings(200, mean_resizing=False)
-        model.save_pretrained(self.folder / "larger")
-        with self.assertRefused("vocab_size is 200"):
-            self.imported(self.folder / "larger")
-        edit_json(folder / "tokenizer.json", model={"vocab": {"the": 0}})
-        with self.assertRefused("does not have the vocabulary that was exported"):
-            self.imported(folder)
+        model.save_pretrained("larger")
+        self.assertNotImported("larger", "vocab_size is 200")
+
+    def test_a_token_added_to_the_tokenizer_alone_is_refused(self):
+        for flags in ("--placement pre", "--placement pre --lines 1", "--placement peri"):
+            folder = self.exported(self.train(flags))
+            for add in (
+                lambda tokenizer: tokenizer.add_tokens(["[NEW]"]),
+                lambda tokenizer: tokenizer.add_special_tokens({"pad_token": "[NEW]"}),
+            ):
+                with self.subTest(flags):
+                    _, tokenizer = opened(folder)
+                    add(tokenizer)
+                    tokenizer.save_pretrained(copy := self.copy(folder))
+                    self.assertNotImported(copy, r"vocabulary that was exported: see '\[NEW\]'")
+
+    def test_a_padding_token_with_a_row_of_its_own_is_left_behind(self):
+        checkpoint = self.train("--placement pre")
+        model, tokenizer = opened(self.exported(checkpoint))
+        tokenizer.add_special_tokens({"pad_token": "[PAD]"})
+        model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+        model.save_pretrained("padded")
+        tokenizer.save_pretrained("padded")
+        self.assertEqual(self.loss(self.imported("padded")), self.loss(checkpoint))
 
     def test_damaged_weights_are_refused_by_name(self):
         folder = self.exported(self.train("--placement pre"))
@@ -165,17 +168,15 @@ class Import(Case):
             ("adapter has no place", {"model.norm.weight": gain, "adapter": gain + 1}),
         ):
             save_file(whole | weights, path, {"format": "pt"})
-            with self.subTest(words), self.assertRefused(words):
-                self.imported(path.parent)
+            with self.subTest(words):
+                self.assertNotImported(path.parent, words)
         path.write_bytes(path.read_bytes()[:-9])
-        with self.assertRefused("cannot load"):
-            self.imported(path.parent)
-        with self.assertRefused("No such file.*config.json"):
-            self.imported(self.folder / "nowhere")
+        self.assertNotImported(path.parent, "cannot load")
+        self.assertNotImported("nowhere", "config.json: No such file")
 
     def test_nothing_is_overwritten(self):
         checkpoint = self.train("--placement pre")
         before = checkpoint.read_bytes()
-        with self.assertRefused("exists"):
-            script("import", self.exported(checkpoint), "--out", checkpoint)
+        result = in_python("import", self.exported(checkpoint), "--out", checkpoint)
+        self.assertRefused(result, "exists")
         self.assertEqual(checkpoint.read_bytes(), before)

@@ -9,16 +9,17 @@ from unittest import mock
 import torch
 import torch.nn.functional as F
 from common import ROOT, Case
-from config import from_metadata
-from convert.families import nearest_family, obstacles, their_model
-from convert.llama import PRE_NORMS, LikeLlama
-from model import Model
-from muon import Muon
-from safetensors import safe_open
 from safetensors.torch import load_file
 from transformers import DeepseekV4Config
 from transformers.models.deepseek_v4.modeling_deepseek_v4 import DeepseekV4HyperConnection
 from transformers.models.qwen3_next.modeling_qwen3_next import Qwen3NextRMSNorm
+
+import normtx
+from normtx.convert.families import family_of, fits, their_model
+from normtx.convert.llama import PRE_NORMS, LikeLlama
+from normtx.norms import RMSNorm
+from normtx.optimizers import Muon
+from normtx.streams import hyper_streams
 
 
 class Granite(LikeLlama):
@@ -32,26 +33,29 @@ class Granite(LikeLlama):
 
 def read_golden(case):
     path = ROOT / "tests" / "golden" / f"{case}.safetensors"
-    return from_metadata(safe_open(path, "pt").metadata()), load_file(path)
+    return normtx.load(path), load_file(path)
 
 
-def deepseeks_mhc(s, h):
+def deepseeks_mhc(b, x):
     """A placement that takes from DeepSeek V4 what to read, mix and write."""
-    c = DeepseekV4Config(hidden_size=s.c.width, hc_mult=s.c.streams, rms_norm_eps=0.0)
+    n = b.config.own["streams"]
+    h = hyper_streams(b, x)
+    c = DeepseekV4Config(hidden_size=b.width, hc_mult=n, rms_norm_eps=0.0)
     c.hc_eps = 0.0  # the paper has none
     weights = {
-        theirs: torch.cat([s.model.params[f"{s.at}.{m}.{ours}"] for m in ("read", "write", "mix")])
+        theirs: torch.cat([b.module.get_parameter(f"{m}.{ours}") for m in ("read", "write", "mix")])
         for theirs, ours in (("fn", "dynamic.weight"), ("base", "static"), ("scale", "scale"))
     }
-    diagonal = 4 * torch.eye(s.c.streams).flatten()  # we store the mix's base less this
-    weights["base"] = weights["base"] + F.pad(diagonal, (2 * s.c.streams, 0))
+    diagonal = 4 * torch.eye(n).flatten()  # we store the mix's base less this
+    weights["base"] = weights["base"] + F.pad(diagonal, (2 * n, 0))
     write, mix, x = torch.func.functional_call(DeepseekV4HyperConnection(c), weights, h)
-    return write[..., None] * s.branch(s.norm("in", x))[:, :, None] + mix.mT @ h
+    b.streams[0] = write[..., None] * b.branch(b.norm("in", x))[:, :, None] + mix.mT @ h
+    return b.streams[0].sum(2)
 
 
-def qwens_norm(model, name, x):
-    norm = Qwen3NextRMSNorm(x.shape[-1], eps=model.c.eps)
-    return torch.func.functional_call(norm, {"weight": model.params[f"{name}.gain"]}, x)
+def qwens_norm(ours, x, state):
+    norm = Qwen3NextRMSNorm(x.shape[-1], eps=ours.config.eps)
+    return torch.func.functional_call(norm, {"weight": ours.gain}, x)
 
 
 class Others(Case):
@@ -66,9 +70,10 @@ class Others(Case):
         F.cross_entropy(logits.flatten(0, 1), targets, ignore_index=-1).backward()
 
     def check_whole_model(self, case, name, family=None):
-        c, golden = read_golden(case)
-        family = family or nearest_family(c)
-        self.assertEqual(obstacles(family, c), [])
+        ours, golden = read_golden(case)
+        c = ours.config
+        family = family or family_of(ours)
+        self.assertTrue(fits(family, c))
         model = their_model(family, c, golden)
         self.assertEqual(type(model).__name__, name)
         self.check_logits_and_go_back(model(golden["test.tokens"].long()).logits, golden)
@@ -77,13 +82,9 @@ class Others(Case):
             gradient = scale * model.get_parameter(theirs).grad
             self.assertMatches(gradient, golden[f"test.grad.{ours}"], ours)
 
-    def check_with_their_part(self, case, patch):
-        c, golden = read_golden(case)
-        model = Model(c)
-        model.load(golden)
-        with patch:
-            self.check_logits_and_go_back(model.logits(golden["test.tokens"].long()), golden)
-        for name, p in model.params.items():
+    def check_with_their_part(self, model, golden):
+        self.check_logits_and_go_back(model(golden["test.tokens"].long()), golden)
+        for name, p in model.named_parameters():
             self.assertMatches(p.grad, golden[f"test.grad.{name}"], name)
 
     def test_whole_models(self):
@@ -105,12 +106,13 @@ class Others(Case):
         self.check_whole_model("placement-depth-scaled", "GraniteForCausalLM", granite)
 
     def test_mhc_is_deepseeks(self):
-        patch = mock.patch.dict("placements.PLACEMENTS", mhc=deepseeks_mhc)
-        self.check_with_their_part("placement-mhc", patch)
+        model, golden = read_golden("placement-mhc")
+        model.placement = normtx.Placement("mhc", deepseeks_mhc, normtx.FINAL)
+        self.check_with_their_part(model, golden)
 
     def test_the_zero_centred_gain_is_qwens(self):
-        with_qwens = mock.patch("model.normalize", qwens_norm)  # on q, k and the head's input
-        self.check_with_their_part("qwen3-zero-centred", with_qwens)
+        with mock.patch.object(RMSNorm, "forward", qwens_norm):
+            self.check_with_their_part(*read_golden("qwen3-zero-centred"))
 
     def test_muon_is_pytorchs_but_for_bfloat16(self):
         torch.manual_seed(0)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from functions import GATED, PLAIN
-from norms import NORMS
-from placements import PLACEMENTS
-from zoo import ARCHS
+from normtx.functions import GATED, PLAIN
+from normtx.norms import NORMS
+from normtx.placements import PLACEMENTS
+from normtx.zoo import ARCHS
 
 Settings = dict[str, Any]
 

@@ -6,24 +6,23 @@ PyTorch's own float32 misses the tolerance gets the suffix .double, and is for t
 
 import random
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
-import torch
-from config import Config
-from functions import GATED, PLAIN
+from cases import Settings
 from golden import write
-from model import Model
-from norms import NORMS
-from placements import PLACEMENTS
 from safetensors.torch import load_file
 
+import normtx
+from normtx.functions import GATED, PLAIN
+from normtx.norms import NORMS
+from normtx.placements import PLACEMENTS
 
-def any_config(r: random.Random) -> Config:
+
+def any_settings(r: random.Random) -> Settings:
     heads = r.choice([1, 2, 3])
-    c = Config(
+    settings = dict(
         placement=r.choice(list(PLACEMENTS)),
-        norm=r.choice(NORMS),
+        norm=r.choice(list(NORMS)),
         act=r.choice([*PLAIN, *GATED]),
         pos=r.choice(["rope", "learned", "sinusoidal", "t5", "none"]),
         qk_norm=r.choice(["none", "none", "head", "full"]),
@@ -44,36 +43,31 @@ def any_config(r: random.Random) -> Config:
         logit_cap=r.choice([0.0, 0.0, 2.0]),
         zero_centred=r.choice([0, 0, 1]),
     )
-    if c.placement in ("hyper", "mhc"):
-        c.streams = r.choice([1, 2, 3, 5])
-    if c.placement == "ngpt":  # it refuses what would leave the sphere
-        c.bias = 0
-        c.embed_rank = 0
-        c.qk_norm = "none"
-        c.pos = r.choice(["rope", "t5", "none"])
-    if c.placement in ("ngpt", "fixup"):
-        c.weight_norm = 0
-    return c
+    if settings["placement"] in ("hyper", "mhc"):
+        settings["streams"] = r.choice([1, 2, 3, 5])
+    if settings["placement"] == "ngpt":  # it refuses what would leave the sphere
+        settings |= dict(bias=0, embed_rank=0, qk_norm="none", pos=r.choice(["rope", "t5", "none"]))
+    if settings["placement"] in ("ngpt", "fixup"):
+        settings["weight_norm"] = 0
+    return settings
 
 
-def float32_suffices(path: Path, config: Config, warmup: int) -> bool:
+def float32_suffices(path: Path) -> bool:
     saved = load_file(path)
-    model = Model(config, torch.float32)
-    model.load(saved)
-    model.warmup = warmup
-    model.loss(saved["test.tokens"].long(), saved["test.targets"].long()).backward()
-    pairs = [(p.grad, saved[f"test.grad.{name}"]) for name, p in model.params.items()]
+    model = normtx.load(path).train()
+    model(saved["test.tokens"].long(), saved["test.targets"].long()).backward()
+    pairs = [(p.grad, saved[f"test.grad.{name}"]) for name, p in model.named_parameters()]
     return all((got - want).abs().max() <= 1e-4 * want.abs().max() + 1e-6 for got, want in pairs)
 
 
 def write_shape(folder: Path, seed: int) -> Path:
     chooser = random.Random(seed)
-    config = any_config(chooser)
+    settings = any_settings(chooser)
     path = folder / f"shape-{seed}.safetensors"
     batch = chooser.choice([1, 2, 5])
     warmup = chooser.choice([0, 3, 100])
-    write(path, dict(asdict(config), warmup=warmup), batch, seed)
-    if float32_suffices(path, config, warmup):
+    write(path, dict(settings, warmup=warmup), batch, seed)
+    if float32_suffices(path):
         return path
     return path.rename(path.with_suffix(".double"))
 
