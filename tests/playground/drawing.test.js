@@ -30,7 +30,7 @@ test("without the toolchain, make names the packages", (t) => {
 
 test("the diagrams have the norms where the equations do", () =>
   withPage(`#${TINY}`, async (page) => {
-    assert.deepEqual(await diagramsOf(page), ["F + N", "N F +", "N F N +", "F U lerp U"]);
+    assert.deepEqual(await diagramsOf(page), ["F + N", "N F +", "N F N +", "F U mix U"]);
   }));
 
 test("a placement of EXTRA is listed, drawn and trained", () =>

@@ -15,7 +15,7 @@ export const PHONE = { width: 360, height: 740 };
 /** For a link whose models train in a moment */
 export const TINY = "layers=2&width=16";
 
-const PATIENCE = 300_000; // milliseconds; a busy machine must not fail a test
+const PATIENCE = 180_000; // milliseconds; a busy machine must not fail a test
 
 export const browser = await chromium.launch({
   executablePath:

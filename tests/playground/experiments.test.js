@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { moveRate, press, reachStep, settled, textsOf, TINY, withPage } from "./driver.js";
 
 const SEEDS = (process.env.SEEDS ?? "1,2").split(",");
-const NUMBER = String.raw`(\d[\d,]*(?:\.\d+)?(?:e\+\d+)?)`;
+const NUMBER = String.raw`(\d[\d,]*(?:\.\d+)?(?:e[+-]\d+)?)`;
 
 /** The numbers that follow some words in a text */
 function numbersAfter(words, text) {
@@ -17,7 +17,10 @@ function numbersAfter(words, text) {
 // These go by the cards and the figures on the page, and not by the page's own judgement. On the
 // tales, the characters' frequencies give a loss of 3.1, and the bigram 2.2.
 const POINTS = {
-  warmup({ losses, statuses }) {
+  warmup({ losses, statuses, happened }) {
+    assert.ok(
+      numbersAfter("gradient is", happened)[0] < numbersAfter("layer, and", happened)[0] / 100,
+    );
     assert.equal(statuses[0], "Collapsed");
     assert.ok(losses[0] > 3 && losses[1] < 2.4 && losses[2] < 2.7);
   },

@@ -83,7 +83,8 @@ static Wiring wiring_of(const ntx__place *place) {
             return has_branch(&first) ? (Wiring){second, first, join, tail}
                                       : (Wiring){first, second, join, tail};
     }
-    return (Wiring){.branch = place->branch ? chain_to(place->branch, x) : (Chain){0}};
+    if (!place->branch) return (Wiring){.join = NULL};
+    return (Wiring){.branch = chain_to(place->branch, x)};
 }
 
 static int same_chain(const Chain *a, const Chain *b) {

@@ -1,6 +1,6 @@
 // What the page is showing, and every way to change it.
 import { showProblem } from "./dom.js";
-import { prepareEngines, unpack } from "./engine.js";
+import { Engine, prepareEngines, unpack } from "./engine.js";
 import { Guest } from "./guest.js";
 import { readLink, writeLink } from "./link.js";
 import { Session } from "./session.js";
@@ -25,6 +25,8 @@ export class App {
   /** Each draws a part of the page. @type {(() => void)[]} */
   drawers = [];
 
+  /** Null only while the page starts @type {Session | null} */
+  #session = null;
   /** The changes that are waiting, the one in hand first @type {string[]} */
   #pending = [];
   #queue = Promise.resolve();
@@ -35,22 +37,26 @@ export class App {
   /**
    * @param {Catalog} catalog
    * @param {Source} tales
-   * @param {Session} session
    */
-  constructor(catalog, tales, session) {
+  constructor(catalog, tales) {
     this.catalog = catalog;
     this.tales = tales;
-    this.session = session;
-    session.onChange = () => this.redraw();
   }
 
-  /** @returns {Promise<App>} */
+  /** @returns {Promise<App>} with the models of the page's address, or else the usual ones */
   static async start() {
     const [bytes] = await Promise.all([unpack("packed-text"), prepareEngines()]);
-    /** @type {Source} */
-    const tales = { name: "data/tales.txt", bytes, kind: "tales" };
-    const session = await Session.start(usualSetup(), tales);
-    return new App(await session.runs[0].engine.catalog(), tales, session);
+    const engine = new Engine();
+    const app = new App(await engine.catalog(), { name: "data/tales.txt", bytes, kind: "tales" });
+    engine.close();
+    if (location.hash) await app.followAddress();
+    if (!app.#session) app.#adopt(await Session.start(usualSetup(), app.tales));
+    return app;
+  }
+
+  /** @returns {Session} */
+  get session() {
+    return /** @type {Session} */ (this.#session);
   }
 
   /** @returns {boolean} whether some change is yet to take effect */
@@ -103,7 +109,7 @@ export class App {
         await change();
       } catch (error) {
         this.#refusedAt = performance.now();
-        showProblem(`${refusal}: ${causeOf(error)}. The models on the page are as they were.`);
+        showProblem(`${refusal}: ${causeOf(error)}. Nothing has been changed.`);
       } finally {
         this.#pending.shift();
         this.drawNow();
@@ -122,12 +128,16 @@ export class App {
    * @returns {Promise<void>}
    */
   async replaceSession(setup, source) {
-    const session = await Session.start(setup, source);
-    this.session.close();
-    this.session = session;
+    this.#adopt(await Session.start(setup, source));
+    this.recordInAddress();
+  }
+
+  /** @param {Session} session */
+  #adopt(session) {
+    this.#session?.close();
+    this.#session = session;
     session.onChange = () => this.redraw();
     if (this.inspected >= session.runs.length) this.inspected = 0;
-    this.recordInAddress();
   }
 
   recordInAddress() {

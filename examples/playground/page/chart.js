@@ -117,10 +117,13 @@ function guidesOf(plot, { left, right, top, bottom, x, y }) {
   const marks = plot.marks.map((at) =>
     svg("path", { d: `M${x(at)} ${top}V${bottom}`, class: "mark" }),
   );
-  const levels = plot.levels.flatMap((level) => [
-    svg("path", { d: `M${left} ${y(level.y)}H${right}`, class: "level" }),
-    svg("text", { x: right, y: y(level.y) - 4, class: "level-label end" }, level.label),
-  ]);
+  const levels = plot.levels.flatMap((level) => {
+    const place = level.isNamedBelow
+      ? { x: left + 3, y: y(level.y) + 13, class: "level-label start" }
+      : { x: right, y: y(level.y) - 7, class: "level-label end" };
+    const line = svg("path", { d: `M${left} ${y(level.y)}H${right}`, class: "level" });
+    return [line, svg("text", place, level.label)];
+  });
   return [...marks, ...levels];
 }
 
@@ -171,8 +174,8 @@ export function chartIn(holder) {
       "svg",
       { width, height, role: "img", "aria-label": `${shown.y.label}, by ${shown.x.label}` },
       ...axesOf(shown, frame),
-      ...shown.lines.map((line) => strokeOf(line, frame)),
       ...guidesOf(shown, frame),
+      ...shown.lines.map((line) => strokeOf(line, frame)),
     );
     holder.replaceChildren(picture, ...(pointer === null ? [] : readoutOf(shown, frame, pointer)));
   };

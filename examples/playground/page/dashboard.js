@@ -1,6 +1,6 @@
 // The four charts of the main view.
 import { chartIn } from "./chart.js";
-import { byId, html } from "./dom.js";
+import { byId, html, setText } from "./dom.js";
 import { FP16_LIMIT } from "./run.js";
 import { lossText } from "./words.js";
 
@@ -79,7 +79,7 @@ function lossPlot(session) {
     lines: [...training, ...validation],
     levels: [
       { label: `character frequencies, ${lossText(frequencies)}`, y: frequencies },
-      { label: `bigram, ${lossText(bigram)}`, y: bigram },
+      { label: `bigram, ${lossText(bigram)}`, y: bigram, isNamedBelow: true },
     ],
   };
 }
@@ -116,7 +116,7 @@ function largestPlot(session) {
     const largest = lineOf(run, overTime(run, "largest"), { isBroken: run.hasEnded });
     if (run.latest.bound === null) return [largest];
     const label = `${run.label}'s bound`;
-    return [largest, lineOf(run, overTime(run, "bound"), { style: "dashed", label })];
+    return [largest, lineOf(run, overTime(run, "bound"), { style: "dotted", label })];
   });
   return {
     ...byStep(session),
@@ -147,5 +147,10 @@ export function dashboard(app) {
     size(depthPlot(session, "size", "Root mean square"));
     gradient(depthPlot(session, "gradient", "Length of the gradient"));
     largest(largestPlot(session));
+    const hasBound = session.runs.some((run) => run.latest.bound !== null);
+    setText(
+      byId("largest-note"),
+      hasBound ? "Dotted is Peri-LN's bound" : "Anywhere in the stream",
+    );
   };
 }

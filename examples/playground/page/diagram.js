@@ -63,7 +63,7 @@ export function equationOf({ skip, branch, join, tail }) {
 }
 
 /**
- * Where the branch meets the stream: a sum, or a named mix such as nGPT's
+ * Where the branch meets the stream: a sum, or some other mix, such as nGPT's
  * @param {string} join
  * @param {number} x
  * @returns {SVGElement}
@@ -75,7 +75,7 @@ function joint(join, x) {
       "g",
       { class: "other" },
       svg("rect", { x: x - 17, y: y - 10, width: 34, height: 20, rx: 4 }),
-      svg("text", { x, y: y + 4 }, join.slice(0, 4) || "mix"),
+      svg("text", { x, y: y + 4 }, "mix"),
     );
   }
   return svg(

@@ -90,7 +90,10 @@ export const EXPERIMENTS = [
     },
     judge: ([cold, warmed, pre]) => ({
       isShown: cold.latest.verdict === "collapsed" && hasLearned(warmed) && hasLearned(pre),
-      happened: `${fateOf(cold)} ${fateOf(warmed)} With no warm-up either, ${fateOf(pre)}`,
+      happened:
+        `${fateOf(cold)} Its gradient is ${amountText(cold.latest.gradient[0])} in the first ` +
+        `layer, and ${amountText(cold.latest.gradient.at(-1) ?? null)} in the last. ` +
+        `${fateOf(warmed)} With no warm-up, ${fateOf(pre)}`,
     }),
     usually: "only the Post-LN model with no warm-up collapses",
     why:
@@ -134,7 +137,7 @@ export const EXPERIMENTS = [
     question:
       "Peri-LN adds a second norm, on what each branch returns. Is that enough to hold the " +
       "stream down, at a learning rate that is far too high?",
-    watch: "Watch the largest activation. The dashed curve is the most that Peri-LN's could be.",
+    watch: "Watch the largest activation. The dotted curve is the most that Peri-LN's could be.",
     setup: {
       models: [choiceOf("pre"), choiceOf("peri")],
       layers: 4,

@@ -39,7 +39,6 @@ async function startPage() {
   const parts = [viewTabs, controlBar, guidePanel, modelCards, dashboard];
   app.drawers = [...parts, insideView, uploads, takeawayView].map((part) => part(app));
   addEventListener("hashchange", () => app.followAddress());
-  if (location.hash) await app.followAddress();
   app.drawNow();
 }
 

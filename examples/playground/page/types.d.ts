@@ -146,7 +146,7 @@ interface Line {
   /** A class of frame.css, which gives the colour */
   colour: string;
   points: [number, number | null][];
-  style: "solid" | "faint" | "dashed";
+  style: "solid" | "faint" | "dotted";
   /** It ends in a cross */
   isBroken?: boolean;
 }
@@ -164,7 +164,7 @@ interface Plot {
   y: Axis;
   lines: Line[];
   /** Horizontal lines to compare with */
-  levels: { label: string; y: number }[];
+  levels: { label: string; y: number; isNamedBelow?: boolean }[];
   /** Places on the x axis to mark */
   marks: number[];
 }
