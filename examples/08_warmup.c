@@ -1,4 +1,4 @@
-/* Lesson 8. Post-LN needs warm-up, because it cannot recover from a bad start.
+/* Lesson 8. At a high learning rate Post-LN needs warm-up: it cannot recover from a bad start.
 
        cc -O2 examples/08_warmup.c -lm && ./a.out
 
@@ -110,8 +110,8 @@ int main(void) {
     printf("At the start the gradient reaches every block. Without warm-up, Post-LN's tokens soon\n"
            "become alike, and the gradient dies before it gets to the blocks that could tell them\n"
            "apart. The loss stays near 3.1, which the characters' frequencies alone would give:\n"
-           "the model has collapsed. With warm-up it bears the same rate. Pre-LN's tokens\n"
-           "become alike too, but its gradient still reaches every block, and it recovers.\n");
+           "the model has collapsed. Warm-up prevents that. Pre-LN's tokens become alike too, but\n"
+           "its gradient still reaches every block, and so it recovers.\n");
     ntx_free(text);
     return 0;
 }

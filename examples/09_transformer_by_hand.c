@@ -30,11 +30,11 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { POST, PRE, PERI };
-
 #ifndef PLACEMENT
 #define PLACEMENT PERI
 #endif
+
+static const enum { POST, PRE, PERI } placement = PLACEMENT;
 
 enum {
     LAYERS = 2,                /* each is attention and then an MLP */
@@ -238,12 +238,12 @@ static void branch_backward(float *dx, const float *df, const float *x, int s) {
 /* From TIME tokens to their logits. Returns the mean loss on the targets, if there are any. */
 static double forward(const int32_t *tokens, const int32_t *targets) {
     /* The embedding starts the stream. Only Peri-LN normalizes it. */
-    float *embedded = PLACEMENT == PERI ? a.embedded : a.x[0];
+    float *embedded = placement == PERI ? a.embedded : a.x[0];
     for (int t = 0; t < TIME; t++) ntx__embedding(embedded + t * WIDTH, w.embed, tokens[t], WIDTH);
-    if (PLACEMENT == PERI) norm(a.x[0], embedded, w.embed_gain);
+    if (placement == PERI) norm(a.x[0], embedded, w.embed_gain);
 
     for (int s = 0; s < SUBLAYERS; s++) {
-        switch (PLACEMENT) {
+        switch (placement) {
         case POST: /* x <- N(x + F(x)) */
             branch(a.f[s], a.x[s], s);
             add(a.sum[s], a.x[s], a.f[s]);
@@ -266,8 +266,8 @@ static double forward(const int32_t *tokens, const int32_t *targets) {
     }
 
     /* The head reads a normalized stream. Post-LN's is that already. */
-    float *final = PLACEMENT == POST ? a.x[SUBLAYERS] : a.final;
-    if (PLACEMENT != POST) norm(final, a.x[SUBLAYERS], w.final_gain);
+    float *final = placement == POST ? a.x[SUBLAYERS] : a.final;
+    if (placement != POST) norm(final, a.x[SUBLAYERS], w.final_gain);
     ntx__linear(a.logits, final, w.head, TIME, WIDTH, vocab);
     if (!targets) return 0;
 
@@ -292,14 +292,14 @@ static void backward(const int32_t *tokens, const int32_t *targets) {
                                     vocab);
     }
 
-    const float *final = PLACEMENT == POST ? a.x[SUBLAYERS] : a.final;
-    float *dfinal = PLACEMENT == POST ? da.x[SUBLAYERS] : da.final;
+    const float *final = placement == POST ? a.x[SUBLAYERS] : a.final;
+    float *dfinal = placement == POST ? da.x[SUBLAYERS] : da.final;
     ntx__linear_backward(dfinal, dw.head, da.logits, final, w.head, TIME, WIDTH, vocab);
-    if (PLACEMENT != POST)
+    if (placement != POST)
         norm_backward(da.x[SUBLAYERS], dw.final_gain, dfinal, a.x[SUBLAYERS], w.final_gain);
 
     for (int s = SUBLAYERS - 1; s >= 0; s--) {
-        switch (PLACEMENT) {
+        switch (placement) {
         case POST: /* The norm comes first, so no gradient gets by without passing through it. */
             norm_backward(da.sum[s], dw.sum_gain[s], da.x[s + 1], a.sum[s], w.sum_gain[s]);
             add_backward(da.x[s], da.f[s], da.sum[s]);
@@ -321,8 +321,8 @@ static void backward(const int32_t *tokens, const int32_t *targets) {
         }
     }
 
-    float *dembedded = PLACEMENT == PERI ? da.embedded : da.x[0];
-    if (PLACEMENT == PERI)
+    float *dembedded = placement == PERI ? da.embedded : da.x[0];
+    if (placement == PERI)
         norm_backward(dembedded, dw.embed_gain, da.x[0], a.embedded, w.embed_gain);
     for (int t = 0; t < TIME; t++)
         ntx__embedding_backward(dw.embed, dembedded + t * WIDTH, tokens[t], WIDTH);

@@ -511,4 +511,5 @@ int main(void) {
       else. Where does the loss end, and how does the sample read?
    2. Delete the call of normalize_weights in `update`, and print the length of the first row of
       w.up[0] at the end. Does the model still learn?
-   3. Set PEAK_RATE to 0.1, as you did in lesson 9. Which placement there does nGPT behave like? */
+   3. Set PEAK_RATE to 0.1, as you did in lesson 9. How far can one step now move a vector of length
+      1, and how does nGPT bear that? */

@@ -28,6 +28,8 @@ void lesson_update(int step);
 /* The lesson's own main */
 int lesson_main(void);
 
+/* The offset and stride of a member of the lesson's `weights` */
 #define AT(member) (offsetof(weights, member) / sizeof(float))
-#define BY_LAYER(member) AT(member[0]), AT(member[1]) - AT(member[0])
-#define BY_SUBLAYER(member, first) AT(member[first]), AT(member[2]) - AT(member[0])
+#define ROW(member) (sizeof w.member[0] / sizeof(float))
+#define BY_LAYER(member) AT(member), ROW(member)
+#define BY_SUBLAYER(member, first) AT(member) + (first)*ROW(member), 2 * ROW(member)

@@ -1,7 +1,9 @@
-/* Lesson 10, opened to check.c */
+/* Lesson 10, opened to check.c.
+   It compiles its own copy of the header, for the private ntx__ loops. */
 #include "lesson.h"
 #define main lesson_main
 #include "../../examples/10_ngpt_by_hand.c" /* NOLINT(bugprone-suspicious-include) */
+#include "calls.h"
 
 static const lesson_array arrays[] = {
     {"embed.weight", AT(embed), 0},
@@ -30,14 +32,4 @@ lesson lesson_start(int vocabulary) {
     vocab = vocabulary;
     initialize();
     return l;
-}
-
-double lesson_pass(const int32_t *tokens, const int32_t *targets) {
-    const double loss = forward(tokens, targets);
-    backward(tokens, targets);
-    return loss;
-}
-
-void lesson_update(int step) {
-    update(step);
 }

@@ -1,7 +1,9 @@
-/* Lesson 9, opened to check.c. -DPLACEMENT chooses the placement, as in the lesson. */
+/* Lesson 9, opened to check.c. -DPLACEMENT chooses the placement, as in the lesson.
+   It compiles its own copy of the header, for the private ntx__ loops. */
 #include "lesson.h"
 #define main lesson_main
 #include "../../examples/09_transformer_by_hand.c" /* NOLINT(bugprone-suspicious-include) */
+#include "calls.h"
 
 static const lesson_array arrays[] = {
     {"embed.weight", AT(embed), 0},
@@ -26,7 +28,7 @@ static const lesson_array arrays[] = {
 
 lesson lesson_start(int vocabulary) {
     static const char *const names[] = {[POST] = "post", [PRE] = "pre", [PERI] = "peri"};
-    lesson l = {"", names[PLACEMENT], arrays, (float *)&w, (float *)&dw};
+    lesson l = {"", names[placement], arrays, (float *)&w, (float *)&dw};
     snprintf(l.settings, sizeof l.settings,
              "layers=%d heads=%d width=%d ff=%d context=%d batch=%d steps=%d warmup=%d lr=%g "
              "decays=*:%g init_std=0.15",
@@ -34,14 +36,4 @@ lesson lesson_start(int vocabulary) {
     vocab = vocabulary;
     initialize();
     return l;
-}
-
-double lesson_pass(const int32_t *tokens, const int32_t *targets) {
-    const double loss = forward(tokens, targets);
-    backward(tokens, targets);
-    return loss;
-}
-
-void lesson_update(int step) {
-    update(step);
 }

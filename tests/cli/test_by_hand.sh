@@ -22,7 +22,7 @@ build() {
 matches() {
     ./check >err && status=0 || status=$?
     grep -q "^$1: 0 of [1-9][0-9][0-9] arrays differ" err
-    [ $status -eq 0 ]
+    [ "$status" -eq 0 ]
 }
 
 # The characters' frequencies alone give a loss of 3.1, and no words.

@@ -95,8 +95,50 @@ post_ln_collapses_without_warm_up() {
     rows 2 '$1 != "post,0" && $2 == 100' '$3 < 2.85 && $4 < 0.9 && $5 > $12 / 3'
 }
 
+# numbers: the numbers that begin the lines of its input, such as "1 2 3 "
+numbers() { sed -n 's/^[ *]\{0,3\}\([0-9]\)\. .*/\1/p' | tr '\n' ' '; }
+
+# answered HEADING: under it, the answers page has an answer to each exercise in the input.
+answered() {
+    asked=$(numbers)
+    test -n "$asked"
+    [ "$asked" = "$(sed -n "/^## $1\$/,/^## /p" "$ROOT/examples/manual/answers.md" | numbers)" ]
+}
+
+every_exercise_has_an_answer() {
+    number=0
+    for path in "$ROOT"/examples/[0-9]*.c; do
+        number=$((number + 1))
+        sed '1,/Things to try/d' "$path" | answered "Lesson $number"
+    done
+    for guide in peri-ln:Peri-LN ngpt:nGPT rmsnorm:RMSNorm 'narang:Narang et al.'; do
+        sed '1,/^## Exercises/d' "$ROOT/examples/manual/guide-${guide%:*}.md" |
+            answered "${guide#*:}"
+    done
+}
+
+# The answers edit the lessons with sed. In place of their `try`, this one only checks that each
+# edit still finds its line.
+try() {
+    cp "$ROOT/examples/$1"_*.c before
+    shift
+    for edit in "$@"; do
+        if [ "$edit" = -e ]; then continue; fi
+        sed "$edit" before >after
+        not cmp -s before after
+        mv after before
+    done
+}
+
+the_answers_edits_still_apply() {
+    sed -n '/^    try [0-9]/,/^$/p' "$ROOT/examples/manual/answers.md" >commands
+    test -s commands
+    # shellcheck disable=SC1091
+    . ./commands
+}
+
 run_tests only_layernorm_ignores_a_shift_of_the_weights \
     finite_differences_tell_the_right_pass_from_the_wrong only_pre_ln_grows_with_its_weights \
     training_goes_from_guessing_to_below_the_bigram ngpt_learns_on_the_sphere \
     a_high_rate_makes_only_pre_ln_massive the_averaged_placement_is_peri_ln_rescaled \
-    post_ln_collapses_without_warm_up
+    post_ln_collapses_without_warm_up every_exercise_has_an_answer the_answers_edits_still_apply
