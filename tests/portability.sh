@@ -169,7 +169,7 @@ golden_build() {
 
 # simd_build PATH "COMPILER FLAGS" [RUNNER]: the golden files, and each twin against its plain loop
 simd_build() {
-    golden_build "$1" "$2 -DNORMTX_SIMD" $3
+    golden_build "$1" "$2 -DNORMTX_SIMD" "$3"
     $2 -DNORMTX_SIMD -I"$ROOT" "$ROOT/tests/twins.c" -lm -o twins
     $3 ./twins >out
     tail -1 out | grep -q '^[1-9][0-9]* passed, 0 failed'
