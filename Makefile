@@ -1,6 +1,7 @@
 # make               builds the programs in build/; SIMD=0 and OPENMP=0 turn those off
 # make EXTRA=mine.c  adds your placements, norms, architectures, optimizers and schedules to them
 # make demo          four placements at four learning rates, in under a minute
+# make playground    writes build/playground.html, which trains in a browser
 # make test          needs only a C compiler; test-all, lint, portability and fuzz need more
 # make papers        tests the papers' claims; takes QUICK=1, CLAIM=name and TEXT=file
 # make speedrun      the quickest known way to a good model of TEXT=file; takes SEED=number

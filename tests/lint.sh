@@ -78,7 +78,7 @@ everything() {
     check clang-format clang-format --dry-run --Werror $(styled '*.c' '*.h')
     check columns within_100_columns $(styled '*.c' '*.h' '*.py')
     check ruff $PYTHON -m ruff check .
-    check mypy $PYTHON -m mypy --config-file .mypy.ini examples/*.py examples/convert \
+    check mypy $PYTHON -m mypy --config-file .mypy.ini examples/*.py examples/pytorch \
         tests/embedding
     check "commas in normtx.h" no_commas normtx.h $HEADER
     check "commas in normtx.h, NEON" no_commas normtx.h $HEADER $NEON

@@ -51,7 +51,7 @@ test:
 	@$(MAKE) -s $(if $(findstring -j,$(MAKEFLAGS)),,-j2) test-programs
 	@CC='$(CC)' sh tests/run.sh $(BUILD)
 
-test-all: test sanitize portability test-install test-python
+test-all: test sanitize portability test-install test-python test-playground
 	$(MAKE) fuzz FUZZ_SECONDS=30
 
 SANITIZERS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -70,5 +70,7 @@ fuzz: $(BUILD)/train
 	sh tests/fuzz/run.sh $(BUILD) $(FUZZ_SECONDS)
 lint:
 	PYTHON='$(PYTHON)' sh tests/lint.sh
+
+include tests/playground/browser-tests.mk
 
 .PHONY: test test-programs test-all sanitize portability test-install test-python fuzz lint

@@ -39,12 +39,14 @@ every_flag_exists() {
     for program in train eval sample compare inspect zoo papers images finetune; do
         "$BUILD/$program" --help
     done >help
-    sed -n 's/.*add_argument( *"\(--[a-z_]*\)".*/  \1 /p' "$ROOT"/examples/*.py >>help
+    cat "$ROOT"/examples/pytorch/normtx/*/*.py |
+        sed -n -e 's/.*add_argument( *"\(--[a-z_]*\)".*/  \1 /p' \
+            -e 's/^    "\([a-z_]*\)": .*/  --\1 /p' >>help
     sed -n 's/^ *{"\([a-z_]*\)", .*/  --\1 /p' "$ROOT/tests/bench.c" >>help
     mentioned '[ `]--[a-z][a-z_0-9]*'
     for flag in $(tr -d '`' <found); do
         case $flag in
-        --help | --name | --cflags | --libs | --array | --build) ;; # of other programs
+        --help | --name | --cflags | --libs | --array | --build | --nproc) ;; # of other programs
         *) grep -q -e "  $flag " help ;;
         esac
     done
