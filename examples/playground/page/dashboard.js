@@ -97,7 +97,7 @@ function depthPlot({ runs, setup }, quantity, label) {
     const points = run.latest[quantity].map((value, index) => [first + index, value]);
     return lineOf(run, points, { isBroken: run.hasEnded });
   });
-  const layer = first ? "Layer" : "Layer (0 is the embedding)";
+  const layer = first ? "Layer" : "Layer (0: embedding)";
   return {
     x: { label: layer, least: setup.layers > 1 ? first : 0, most: setup.layers, isWhole: true },
     y: logAxis(label, lines, quantity === "size" ? [0.1, 10] : [0.01, 1]),

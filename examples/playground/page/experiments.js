@@ -225,7 +225,7 @@ export const EXPERIMENTS = [
       const { least, most } = sizesOf(ngpt);
       const isFixed = most < 1.001 * least;
       const sizes = isFixed
-        ? `was ${amountText(most)} at every depth and step, which is a length of 1`
+        ? `was ${amountText(most)} at every depth throughout, which is a length of 1`
         : `ranged from ${amountText(least)} to ${amountText(most)}`;
       const [bottom, top] = [pre.latest.size[0], pre.latest.size.at(-1) ?? null].map(amountText);
       return {
@@ -239,7 +239,7 @@ export const EXPERIMENTS = [
     why:
       "Each branch proposes a point on the sphere. The state moves a learned share of the way " +
       "there, and is put back on the sphere. The weights return to length 1 after every step " +
-      "too, so nothing can grow, and the direction carries all of the meaning.",
+      "too, so they cannot grow either. Direction carries all of the meaning.",
     read: ["ntx__ngpt", "ntx__ngpt_constrain"],
     next: "Follow one character's state over the sphere, and then compare Pre-LN's.",
     inspect: 1,

@@ -38,6 +38,15 @@ function conclusionOf(app, experiment) {
     parts.push(html("p", { class: "unusual" }, `${usually} ${departures}`));
   }
 
+  const { inspect } = experiment;
+  if (inspect !== undefined) {
+    const look = () => {
+      app.inspected = inspect;
+      app.show("inside");
+    };
+    parts.push(button("See the path on the sphere", look, { class: "primary" }));
+  }
+
   const names = experiment.read.flatMap((name) => [" and ", html("code", {}, name)]).slice(1);
   parts.push(
     html("h4", {}, isShown ? "Why" : "Why it usually does"),
@@ -45,14 +54,7 @@ function conclusionOf(app, experiment) {
     html("h4", {}, "Try next"),
     html("p", {}, experiment.next),
   );
-
-  const { inspect } = experiment;
-  if (inspect === undefined) return parts;
-  const look = () => {
-    app.inspected = inspect;
-    app.show("inside");
-  };
-  return [...parts, button("See the path on the sphere", look, { class: "primary" })];
+  return parts;
 }
 
 /**
