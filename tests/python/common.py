@@ -5,16 +5,20 @@ import csv
 import importlib
 import io
 import os
+import socket
 import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 from typing import NamedTuple
 
+import torch
+
 from normtx.__main__ import PROGRAMS
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["BUILD"])
+WORDS = ROOT / "tests" / "release-1.1" / "words.txt"
 TINY = "--layers 2 --heads 4 --width 16 --context 32 --batch 4 --steps 60 --warmup 2 --lr 0.02"
 GPT2 = "--placement pre --norm layer --act gelu --pos learned"
 
@@ -69,6 +73,22 @@ def tiny(flags):
 def rows_of(path):
     with open(path, newline="") as file:
         return [[float(cell or 0) for cell in row] for row in list(csv.reader(file))[1:]]
+
+
+def off_the_sphere(model):
+    """How far the worst of nGPT's vectors is from length 1"""
+    lengths = [
+        p.norm(dim=0 if name.endswith((".o.weight", ".down.weight")) else 1)
+        for name, p in model.named_parameters()
+        if p.dim() == 2
+    ]
+    return (torch.cat(lengths) - 1).abs().max().item()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 class Case(unittest.TestCase):

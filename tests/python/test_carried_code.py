@@ -5,17 +5,15 @@ import io
 
 import torch
 import torch.nn.functional as F
-from common import GPT2, ROOT, greedy, run
+from common import GPT2, WORDS, greedy, off_the_sphere, run
 from conversion import CAPS, Conversion, opened
 from safetensors.torch import load_file
-from test_model import off_the_sphere
 from transformers import DataCollatorForLanguageModeling, Trainer, TrainingArguments, pipeline
 
 import normtx
 from normtx.checkpoint import read_tensors
 from normtx.zoo import ARCHS
 
-WORDS = ROOT / "tests" / "release-1.1" / "words.txt"
 MODELS = [
     "--placement peri",
     "--placement ngpt --slerp 1",

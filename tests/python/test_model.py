@@ -7,7 +7,7 @@ from unittest import mock
 
 import torch
 import torch.nn.functional as F
-from common import ROOT, Case, greedy, run
+from common import ROOT, Case, greedy, off_the_sphere, run
 from safetensors.torch import load_file, save_file
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -38,16 +38,6 @@ def batch(device="cpu"):
         lengths=lengths,
         source=tokens.to(device),
     )
-
-
-def off_the_sphere(model):
-    """How far the worst of nGPT's vectors is from length 1"""
-    lengths = [
-        p.norm(dim=0 if name.endswith((".o.weight", ".down.weight")) else 1)
-        for name, p in model.named_parameters()
-        if p.dim() == 2
-    ]
-    return (torch.cat(lengths) - 1).abs().max().item()
 
 
 class Operations(TorchDispatchMode):
@@ -129,6 +119,14 @@ class Devices(Case):
                             optimizer.step()
                 torch.testing.assert_close(twin.state_dict(), model.state_dict())
                 torch.testing.assert_close(compiled(batch()["tokens"]), model(batch()["tokens"]))
+
+    def test_a_copy_like_dataparallels_has_the_same_scales(self):
+        model = normtx.load(self.train("--placement ngpt --steps 5"))
+        wanted = model(batch()["tokens"])
+        for module in model.modules():
+            vars(module).update({name: p.clone() for name, p in module._parameters.items()})
+            module._parameters.clear()
+        torch.testing.assert_close(model(batch()["tokens"]), wanted)
 
     def test_attention_is_pytorchs_where_that_fits(self):
         for placement in MAIN:

@@ -12,9 +12,7 @@ import sys
 import tomllib
 from pathlib import Path
 
-from common import ROOT, Case
-from test_model import off_the_sphere
-from test_torchrun import free_port
+from common import ROOT, Case, free_port, off_the_sphere
 
 import normtx
 

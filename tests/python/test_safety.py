@@ -114,8 +114,8 @@ class Safety(Case):
         def fail():
             raise RuntimeError("out of memory")
 
-        with after_steps(6, fail), self.assertRaisesRegex(RuntimeError, "out of memory"):
-            self.start(in_python, NEW)
+        with after_steps(6, fail):
+            self.assertRefused(self.start(in_python, NEW), "out of memory")
         self.assertEqual(saved_run("m.safetensors").step, 6)
         self.assertEqual(saved_run("m.safetensors").note.step_loss, rows_of("m.csv")[5][2])
 

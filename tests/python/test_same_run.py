@@ -2,10 +2,11 @@
 
 import re
 import shutil
+from functools import partial
 from unittest import mock
 
 import torch
-from common import ROOT, Case, in_c, in_python, rows_of, succeeded, tiny
+from common import ROOT, WORDS, Case, in_c, in_python, rows_of, succeeded, tiny
 from safetensors.torch import load_file
 
 import normtx
@@ -19,7 +20,6 @@ from normtx.programs.report import SHOWN_LENGTH
 from normtx.zoo import ARCHS
 
 RELEASE = ROOT / "tests" / "release-1.1"
-WORDS = RELEASE / "words.txt"
 
 MODELS = [
     *(f"--placement {name}" for name in PLACEMENTS),
@@ -142,6 +142,25 @@ class SameRun(Case):
             ours, theirs = (result.out.split("steps=")[0] for result in results)
             self.assertGreater(len(ours), 20)
             self.assertEqual(ours, theirs)
+
+    def test_autocast_and_compile_change_only_the_rounding(self):
+        def losses(flags):
+            path = self.new_path()
+            flags = f"--steps 4 --lr 0.005 --dropout 0.1 --layers 1 --out none {flags}"
+            succeeded(in_python("train", self.text, *tiny(flags), "--csv", path))
+            return torch.tensor(rows_of(path))[:, 2]
+
+        plain, rounded = losses(""), losses("--autocast 1")
+        self.assertFalse(torch.equal(rounded, plain))
+        torch.testing.assert_close(rounded, plain, rtol=0, atol=0.02)
+
+        whole = mock.Mock(wraps=partial(torch.compile, fullgraph=True, backend="aot_eager"))
+        with (
+            mock.patch("torch.compile", whole),
+            torch._dynamo.config.patch(error_on_recompile=True),
+        ):
+            torch.testing.assert_close(losses("--compile 1"), plain)
+        whole.assert_called_once()
 
     def test_weights_in_bfloat16(self):
         succeeded(in_python("train", self.text, *tiny("--steps 3 --bf16 1 --out m")))

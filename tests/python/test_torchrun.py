@@ -2,25 +2,16 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import torch
-from common import ROOT, Case, in_python, rows_of, succeeded, tiny
+from common import ROOT, WORDS, Case, free_port, in_python, rows_of, succeeded, tiny
 from safetensors.torch import load_file
 
 from normtx.programs.note import saved_run
-
-WORDS = ROOT / "tests" / "release-1.1" / "words.txt"
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def torchrun(*arguments):

@@ -131,17 +131,23 @@ class Block:
     # ---- Parameters. The same name gives the same one. ----
 
     def part(self, name: str, make: Callable[[], nn.Module | nn.Parameter]) -> Any:
-        """It looks in the module's tables, since torch.compile fails on an attribute `in`."""
+        """The submodule or parameter of that name, which `make` makes if there is none yet"""
         owner: Any = self.model if name.startswith("/") else self.module
         *path, last = name.lstrip("/").split(".")
         for step in path:
             if step not in owner._modules:
                 owner.add_module(step, nn.Module())
             owner = owner._modules[step]
-        if last not in owner._modules and last not in owner._parameters:
+
+        # The module's tables come first, since torch.compile fails on an attribute named `in`.
+        if last in owner._modules:
+            return owner._modules[last]
+        if last in owner._parameters:
+            return owner._parameters[last]
+        if not hasattr(owner, last):  # DataParallel's copies have their parameters as attributes
             setattr(owner, last, make())
             owner.train(self.model.training)  # a new module would start out training
-        return owner._modules[last] if last in owner._modules else owner._parameters[last]
+        return getattr(owner, last)
 
     def vector(self, name: str, size: int, init: float) -> Tensor:
         vector: Tensor = self.part(name, lambda: filled(size, init))

@@ -4,9 +4,11 @@ import argparse
 import contextlib
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NoReturn
 
 
 class WrongCall(ValueError):
@@ -32,16 +34,24 @@ def as_wrong_call() -> Iterator[None]:
         raise WrongCall(error) from None
 
 
+def fail(cause: object, status: int) -> NoReturn:
+    print(f"error: {cause}", file=sys.stderr)
+    sys.exit(status)
+
+
 @contextlib.contextmanager
 def plain_errors() -> Iterator[None]:
     """Ends the program with one line in place of a traceback."""
     try:
         yield
-    except (OSError, ValueError) as error:
-        named = isinstance(error, OSError) and error.filename
-        cause = f"{error.filename}: {error.strerror}" if named else error  # type: ignore[union-attr]
-        print(f"error: {cause}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, WrongCall) else 1)
+    except OSError as error:
+        fail(f"{error.filename}: {error.strerror}" if error.filename else error, 1)
+    except ValueError as error:
+        fail(error, 2 if isinstance(error, WrongCall) else 1)
+    except RuntimeError as error:  # PyTorch has no class for a CPU that is out of memory
+        if not re.search("out of memory|allocate memory", str(error)):
+            raise
+        fail(f"out of memory; try a smaller model or batch. PyTorch says: {error}", 1)
 
 
 def add_extra_flag(parser: argparse.ArgumentParser) -> None:

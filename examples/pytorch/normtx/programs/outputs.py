@@ -5,7 +5,6 @@ when its holder dies, so a killed run blocks nobody.
 """
 
 import contextlib
-import fcntl
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -96,6 +95,8 @@ class Claims(contextlib.ExitStack):
 
     def lock(self, path: str, kind: Kind) -> bool:
         """False if another process has it"""
+        import fcntl  # only here, since Windows has none and the export uses this file too
+
         name = lock_name(path)
         while True:
             try:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ..catalog import build, changed, check, configure, suggested
-from ..checkpoint import load, weights_of
+from ..checkpoint import load, read_metadata, weights_of
 from ..config import EXTRA_RECIPE, FIELDS, GROUPS, RECIPE, Config, as_text
 from ..metadata import model_settings
 from ..model import Transformer
@@ -112,6 +112,10 @@ def inherited_config(saved: Config, flags: dict[str, str], may_change: tuple[str
 
 def open_model(path: str, for_training: bool) -> Transformer:
     model = load(path, for_training)
+    for key in ("optimizer", "schedule"):
+        now = getattr(model.config, key)
+        if (then := read_metadata(path).get(f"train.{key}", now)) != now:
+            notice(f"{path} was trained with the {key} '{then}', for which {now} stands in here")
     if not model.characters:
         raise ValueError(f"{path} has no text.vocab, so it cannot read or write text")
     return model

@@ -294,6 +294,8 @@ def main(arguments: list[str]) -> None:
     caught: list[int] = []
     with plain_errors():
         command = read_command(arguments)
+        if os.name != "posix":
+            raise OSError("this trainer's file locks need Linux or macOS; on Windows, use WSL")
         device = choose_device(command.path("device"))
         if command.number("threads"):
             torch.set_num_threads(command.number("threads"))
