@@ -966,7 +966,7 @@ NORMTX_API double ntx_random(uint64_t seed, uint64_t index);
      a . b  the dot product              *   between vectors, the product entry by entry
      dx     the gradient of the loss with respect to x
 
-   A matrix is stored row by row, and a weight is [outputs, inputs]. A function's results come
+   A matrix is stored row by row, and a weight is [outputs, inputs]. A loop's results come
    first among its arguments. A backward pass receives dy and ADDS to dx, since an x that is used
    in several places has the sum of their gradients.
    ############################################################################################## */
@@ -1440,6 +1440,7 @@ static void ntx__unit_columns(ntx_real *W, int rows, int cols) {
        c->out                    its result
        c->number[0], ...         its constants
        c->saved                  room for what the forward pass keeps for the backward pass
+       c->training               0 while the model is only evaluated or sampled
 
    The inputs and the result are each an ntx_view: two arrays, `value` and `grad`, of `rows` by
    `cols`. There is a row for each token of the batch, and most ops only call a loop on each row. */
@@ -1501,8 +1502,8 @@ static const ntx_op ntx__layer_op = {"layer", ntx__layer_op_forward, ntx__layer_
        u = product(a, up.weight)     |                    |
        v = product(a, gate.weight)   |                    |
        s = swish(v)                  | forward pass       | backward pass
-       h = mul(s, u)                 |                    |
-       f = product(h, down.weight)   |                    |
+       m = mul(s, u)                 |                    |
+       f = product(m, down.weight)   |                    |
        o = rms(f, out.gain)          |                    |
        y = add(x, o)                 v                    |
 
@@ -1527,7 +1528,7 @@ static inline ntx_call ntx__call_of(const ntx__plain_node *node) {
     c.saved = node->saved;
     c.scratch = node->scratch;
     c.training = 1;
-    c.ntx__part = node->batch;
+    c.ntx__part = node->batch; /* for the two ops that read the batch */
     return c;
 }
 
@@ -1580,22 +1581,26 @@ static inline void ntx__backward(const ntx__plain_node *tape, int count) {
        ntx_abs(x)                 ntx__abs                 ntx__abs_backward
        ntx_unit(x)                ntx__unit                ntx__unit_backward
        ntx_rope(b, x, size)       ntx__rope                ntx__rope_backward
-       ntx_attend(b, a)           ntx__attend, by head     ntx__attend_backward
+       ntx_attend(b, qkv)         ntx__attend, by head     ntx__attend_backward
        ntx_apply(op, args)        op->forward              op->backward
 
-   NTX_TOKENS stands for the batch's tokens. In ntx_add and ntx_mul, a tensor of one row, such as a
-   learned vector, serves every token. These calls record no op:
+   NTX_TOKENS stands for the batch's tokens. In ntx_add, ntx_mul and ntx_lerp, a tensor of one row,
+   such as a learned vector, serves every token, and a single number serves every channel too.
+
+   These calls make parameters, or give another view of a node:
 
        ntx_matrix(b, name, out, in)  a learned matrix, drawn from a normal distribution whose
                                      standard deviation is the setting init_std, 0.02
        ntx_vector(b, name, n, init)  a learned vector, all of whose entries start at init
-       ntx_constant(b, "/one", ...)  a number that is not learned; here, 1
+       ntx_gain(b, name, x, ...)     a learned vector as wide as x; see ntx__ngpt_scale
+       ntx_constant(b, name, rows, cols, NULL)     a matrix of ones that is not learned
        ntx_reshape(x, n)             the same numbers in rows of n, such as one row for each head
        ntx_watch(b, name, x)         x itself, which can then be inspected by that name
 
    The block b says where in the model we are. It has the settings, b->config, the stream's width,
    b->width, and a scope such as "blocks.0.mlp", which begins the name of each parameter. ntx_scope
-   goes one name deeper. Asking for a name again gives the same parameter. */
+   goes one name deeper, and a name that begins with "/" leaves the scope out. Asking for a name
+   again gives the same parameter. */
 
 /* ==== [transformer] ==============================================================================
    The model from tokens to logits, as calls that record it. So nothing from here on needs a
@@ -1672,7 +1677,7 @@ ntx_tensor ntx_branch(ntx_block *b, ntx_tensor x) {
 }
 
 /* A site is a named point inside the model, such as NTX_AT_Q, the queries. There a placement's
-   `site` function may change the tensor. Of the four here, only nGPT has one. */
+   `site` function may change the tensor. Of the main four, only nGPT has one. */
 static ntx_tensor ntx__site(ntx_block *b, int site, ntx_tensor x) {
     if (b->placement->site) x = b->placement->site(b, site, x);
     return x ? x : ntx__mistake(b->ntx__model, "the tensor at site %d is NULL", site);
@@ -1725,9 +1730,8 @@ ntx_tensor ntx_norm(ntx_block *b, const char *name, ntx_tensor x) {
 
 /* ---- The embedding ---- */
 
-/* E, [vocab, width]. By default b->table is NULL, and this is ntx_matrix(b, "/embed", vocab,
-   width). The "/" leaves the scope out of the name, so that the head can ask for the same matrix.
- */
+/* E, [vocab, width]. Unless an architecture has brought its own table, and with the default
+   settings, this is ntx_matrix(b, "/embed", vocab, width). */
 static ntx_tensor ntx__embedding_table(ntx_block *b) {
     return b->table ? b->table : ntx_embedding_table(b, "/embed");
 }
@@ -1742,8 +1746,9 @@ ntx_tensor ntx_embed(ntx_block *b, int sequence) {
 
 /* ---- Linear layers ---- */
 
-/* Makes a matrix W of this name, and records x W^T, with `size` outputs. By default b->linear is
-   NULL, ntx_weight is ntx_matrix, and there is no bias. */
+/* Makes a matrix W of this name, and records x W^T, with `size` outputs. An architecture may
+   bring a function to do that instead. By default ntx_weight is ntx_matrix, and there is no bias.
+ */
 ntx_tensor ntx_linear(ntx_block *b, const char *name, ntx_tensor x, int size) {
     if (b->linear) return b->linear(b, name, x, size);
     ntx_tensor y = ntx_product(x, ntx_weight(b, name, size, ntx_cols(x)));
@@ -1764,8 +1769,10 @@ int ntx_head_size(const ntx_config *config) {
     return config->head_size ? config->head_size : config->width / config->heads;
 }
 
-/* Makes the queries, keys and values. Each is a linear layer on x, and q and k then get RoPE. The
-   notes on the right say what the default settings give. */
+/* Makes the queries, keys and values. Each is a linear layer on x, and q and k then get RoPE.
+
+   Other models may have fewer heads for k and v, take those from an encoder's result (`memory`), or
+   add a bias by distance in place of RoPE. The notes on the right say what holds by default. */
 ntx_attention ntx_project(ntx_block *b, ntx_tensor x) {
     const ntx_config *c = b->config;
     const int size = ntx_head_size(c);                         /* width / heads */
@@ -1850,8 +1857,8 @@ static ntx_tensor ntx__pre(ntx_block *b, ntx_tensor x) {
 }
 
 /* Peri-LN (Kim et al. 2025):  x <- x + N(F(N(x)))
-   The second norm fixes the size of each update, whatever the weights do. Its entry in the table
-   also asks for a norm on the embedding. */
+   However large F's weights grow, the size of each update depends only on the second norm's gain.
+   Peri-LN's entry in the table also asks for a norm on the embedding. */
 static ntx_tensor ntx__peri(ntx_block *b, ntx_tensor x) {
     ntx_tensor update = ntx_branch(b, ntx_norm(b, "in", x));
     return ntx_add(x, ntx_norm(b, "out", update));
@@ -1862,15 +1869,16 @@ static ntx_tensor ntx__peri(ntx_block *b, ntx_tensor x) {
    other norm. The state starts on the sphere because the embedding's rows are kept there. It trains
    with no weight decay and no warm-up. */
 
-/* One of its learned scales (section 2.5). ntx_gain makes a vector as wide as `like`, and records
+/* One of its learned scales (section 2.5), such as alpha. ntx_gain makes a parameter, a vector as
+   wide as `like`, that starts at `stored`. What the model then uses is
 
        parameter * init / stored
 
-   The parameter begins at `stored`, so this begins at `init`. Adam's steps have the same size
-   whatever the gradient's, so it learns init / stored times as fast as a plain parameter. For alpha
-   at d = 128, that is 0.05 / (1 / sqrt(128)) = 0.57.
+   which starts at s.init. Adam's steps have the same size whatever the gradient's, so this moves
+   init / stored times as fast as the parameter. That is how the paper gives each scale a learning
+   rate of its own. For s_qk at d = 128 it is 1 / (1 / sqrt(128)), or 11 times the usual rate.
 
-   The settings `s` hold init. The three `if`s are the paper's ablations, and are off by default. */
+   The three `if`s serve the paper's ablations, and are off by default. */
 static ntx_tensor ntx__ngpt_scale(ntx_block *b, const char *name, ntx_tensor like, ntx_scaling s,
                                   double stored) {
     ntx_tensor one = ntx_constant(b, "/one", 1, 1, NULL);
@@ -1900,8 +1908,10 @@ static ntx_tensor ntx__ngpt(ntx_block *b, ntx_tensor h) {
 }
 
 /* Eq. 15-16:  q <- U(q) * s_qk  in each head, and likewise k, with the same s_qk
-   Unit vectors have q . k of about 1 / sqrt(size), so nGPT multiplies the scores by sqrt(size),
-   where the Transformer divides. Attention here always divides, so we give q a factor of `size`.
+   Unit vectors have q . k of about 1 / sqrt(size), so nGPT multiplies the scores by sqrt(size).
+   But ntx_project divides them by sqrt(size), for every placement. So we give q a factor of `size`,
+   which leaves size / sqrt(size) = sqrt(size).
+
    Keys with fewer heads than the queries get a scale of their own. raw_qk is an ablation. */
 static ntx_tensor ntx__ngpt_qk(ntx_block *b, ntx_tensor x, int is_query) {
     const ntx_config *c = b->config;
@@ -1948,7 +1958,8 @@ static void ntx__ngpt_constrain(const ntx_param *p) {
     ntx_normalize(p, by_columns); /* ntx__unit_columns, or else ntx__unit_rows */
 }
 
-/* Every matrix is drawn with this standard deviation, so its vectors start near length 1. */
+/* The standard deviation of every new matrix, as in the paper. It hardly matters, because
+   ntx__ngpt_constrain then sets the lengths. */
 static double ntx__ngpt_init(const ntx_config *c, const ntx_param *p) {
     (void)p;
     return 1 / sqrt(c->width);
@@ -1987,14 +1998,21 @@ static const ntx_placement ntx__placements[] = {
         "Kim et al. 2025",
     },
     {
-        "ngpt", ntx__ngpt,
-        NTX_NO_NORMS | NTX_ON_SPHERE, /* no N anywhere; Part II must leave the embedding alone */
-        "lr=0.006 warmup=0 weight_decay=0", "U(x + a * (U(F(x)) - x)), U(v) = v / |v|",
+        "ngpt",
+        ntx__ngpt,
+        NTX_NO_NORMS | NTX_ON_SPHERE, /* these keep Part II's methods off the embedding */
+        "lr=0.006 warmup=0 weight_decay=0",
+        "U(x + a * (U(F(x)) - x)), U(v) = v / |v|",
         "Loshchilov et al. 2024",
-        ntx__ngpt_site,      /* site: ntx__site calls it, while the model is recorded */
-        ntx__ngpt_init,      /* init_std: ntx_create calls it, for each matrix that it draws */
-        ntx__ngpt_constrain, /* constrain: ntx_create calls it, and then ntx__update_parameter */
-        ntx__ngpt_refuse,    /* refuse: ntx_create calls it first of all */
+
+        /* The hook `site`, which ntx__site calls while the model is recorded */
+        ntx__ngpt_site,
+        /* The hook `init_std`, which ntx_create calls for each matrix that it draws */
+        ntx__ngpt_init,
+        /* The hook `constrain`, called by ntx_create, and in each step by ntx__update_parameter */
+        ntx__ngpt_constrain,
+        /* The hook `refuse`, which ntx_create calls before anything else */
+        ntx__ngpt_refuse,
     },
 };
 
@@ -2048,7 +2066,8 @@ static int ntx__training_step(ntx_model *model, ntx_next_batch *next, void *user
         stats->extra /= batches;
     }
 
-    return ntx_update(model, info.lr, stats, err); /* which calls the next function */
+    /* This calls ntx__update_weights. The model has counted `batches` too, in ntx_backward. */
+    return ntx_update(model, info.lr, stats, err);
 }
 
 /* Each gradient is now a sum over `batches` batches. One factor takes their mean and clips it.
