@@ -117,20 +117,21 @@ static void put_wiring(const Wiring *wiring, int varies) {
     end_object();
 }
 
-/* The sketch's network. It writes the first sublayer's wiring, and whether another differs, while
-   the tape is as recorded: ntx_create goes on to fuse some ops. */
+/* The sketch's network. It reads the tape as recorded, for ntx_create goes on to fuse some ops.
+   It writes the wiring of the last layer's attention, since the first layer is often a special
+   case, and whether the sublayers differ. */
 static ntx_tensor record_and_describe(ntx_block *b) {
     ntx_tensor x = ntx_layers(b, ntx_embed(b, NTX_TOKENS));
-    Wiring first = {0};
+    Wiring shown = {0};
     int sublayers = 0;
     int varies = 0;
     for (const ntx__place *place = &b->ntx__model->outside; place; place = place->next) {
         if (!is_sublayer(place->name) || !place->before || !place->after) continue;
         const Wiring wiring = wiring_of(place);
-        if (sublayers++ == 0) first = wiring;
-        if (!same_wiring(&wiring, &first)) varies = 1;
+        if (sublayers++ > 0 && !same_wiring(&wiring, &shown)) varies = 1;
+        if (ends_with(place->name, ".attn")) shown = wiring;
     }
-    put_wiring(&first, varies);
+    put_wiring(&shown, varies);
     return ntx_head(b, x);
 }
 

@@ -127,7 +127,7 @@ function statusOf(run, bigram) {
 function figureOf({ equation, paper, wiring = UNKNOWN_WIRING }) {
   const text = equation || equationOf(wiring);
   const isFormula = /^\S*[x(]/.test(text) && !text.startsWith("softmax");
-  const caption = (isFormula ? `x ← ${text}` : text) + (wiring.varies ? " (sublayer 1 shown)" : "");
+  const caption = (isFormula ? `x ← ${text}` : text) + (wiring.varies ? " (sublayers vary)" : "");
   const diagram = diagramOf(wiring, `Diagram of ${text}`);
   return html("figure", { title: paper }, diagram, html("figcaption", {}, caption));
 }

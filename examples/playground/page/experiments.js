@@ -38,7 +38,8 @@ function hasLearned(run) {
  */
 function fateOf(run) {
   const loss = lossText(run.latest.loss);
-  if (run.failure) return `${run.label} stopped with an error.`;
+  const name = run.choice.placement === "none" ? "The model with no norm" : run.label;
+  if (run.failure) return `${name} stopped with an error.`;
   const fates = {
     starting: `had hardly begun to learn, at a loss of ${loss}`,
     learning: `reached a loss of ${loss}`,
@@ -46,7 +47,7 @@ function fateOf(run) {
     collapsed: `collapsed, at a loss of ${loss}`,
     diverged: `diverged at step ${run.latest.step}`,
   };
-  return `${run.label} ${fates[run.latest.verdict]}.`;
+  return `${name} ${fates[run.latest.verdict]}.`;
 }
 
 /**

@@ -7,7 +7,7 @@ export const FP16_LIMIT = 65_504;
 
 /** These keep their colour wherever they stand. frame.css has seven. */
 const COLOURED = ["post", "pre", "peri", "ngpt"];
-const SPARE_COLOURS = [4, 6, 5, 3];
+const SPARE_COLOURS = [4, 5, 6, 3];
 
 /**
  * @param {Choice[]} models

@@ -47,7 +47,7 @@ interface Wiring {
   branch: string[];
   join: string;
   tail: string[];
-  /** Some sublayer differs from this one, which is the first */
+  /** Some sublayer differs from this one, which is the last layer's attention */
   varies: boolean;
 }
 
