@@ -1,4 +1,4 @@
-/* normtx.h 1.1.0 - Transformers, and where their normalization goes, in one C header
+/* normtx.h 1.2.0 - Transformers, and where their normalization goes, in one C header
    SPDX-License-Identifier: MIT
 
    Trains, probes, saves and samples small Transformers under 32 normalization placements and 9
@@ -145,7 +145,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define NTX_VERSION 10100 /* major * 10000 + minor * 100 + patch */
+#define NTX_VERSION 10200 /* major * 10000 + minor * 100 + patch */
 
 #ifndef NORMTX_API
 #if defined(NORMTX_STATIC) && defined(__GNUC__)
@@ -3441,18 +3441,16 @@ static const ntx_setting ntx__hyper_settings[] = {
     {NULL},
 };
 
-/* Reading, mixing and writing are all one op. It blends m vectors x_i of d channels into n:
+/* Reading, mixing and writing each blend m vectors x_i of d channels into n:
 
-       y_j = sum_i w_ij x_i */
-static void ntx__blend_forward(const ntx_call *c) {
-    const int d = (int)c->number[0];
-    const int m = c->in[0].cols / d;
-    const int n = c->out.cols / d;
-    for (int token = 0; token < c->out.rows; token++) {
-        const ntx_real *x = c->in[0].value + token * m * d;
-        const ntx_real *w = c->in[1].value + token * m * n;
-        ntx_real *y = c->out.value + token * n * d;
-        memset(y, 0, (size_t)(n * d) * sizeof *y);
+       y_j += sum_i w_ij x_i */
+static void ntx__blend(ntx_view out, ntx_view vectors, ntx_view weights, int d) {
+    const int m = vectors.cols / d;
+    const int n = out.cols / d;
+    for (int token = 0; token < out.rows; token++) {
+        const ntx_real *x = vectors.value + token * m * d;
+        const ntx_real *w = weights.value + token * m * n;
+        ntx_real *y = out.value + token * n * d;
         for (int i = 0; i < m; i++)
             for (int j = 0; j < n; j++) ntx_axpy(y + j * d, w[i * n + j], x + i * d, d);
     }
@@ -3461,16 +3459,15 @@ static void ntx__blend_forward(const ntx_call *c) {
 /* Each term w_ij x_i gives each of its factors the other one, times dy_j:
 
        dx_i = sum_j w_ij dy_j          dw_ij = x_i . dy_j */
-static void ntx__blend_backward(const ntx_call *c) {
-    const int d = (int)c->number[0];
-    const int m = c->in[0].cols / d;
-    const int n = c->out.cols / d;
-    for (int token = 0; token < c->out.rows; token++) {
-        const ntx_real *x = c->in[0].value + token * m * d;
-        const ntx_real *w = c->in[1].value + token * m * n;
-        const ntx_real *dy = c->out.grad + token * n * d;
-        ntx_real *dx = c->in[0].grad + token * m * d;
-        ntx_real *dw = c->in[1].grad + token * m * n;
+static void ntx__blend_backward(ntx_view out, ntx_view vectors, ntx_view weights, int d) {
+    const int m = vectors.cols / d;
+    const int n = out.cols / d;
+    for (int token = 0; token < out.rows; token++) {
+        const ntx_real *x = vectors.value + token * m * d;
+        const ntx_real *w = weights.value + token * m * n;
+        const ntx_real *dy = out.grad + token * n * d;
+        ntx_real *dx = vectors.grad + token * m * d;
+        ntx_real *dw = weights.grad + token * m * n;
         for (int i = 0; i < m; i++) {
             for (int j = 0; j < n; j++) {
                 ntx_axpy(dx + i * d, w[i * n + j], dy + j * d, d);
@@ -3480,11 +3477,24 @@ static void ntx__blend_backward(const ntx_call *c) {
     }
 }
 
-static ntx_tensor ntx__blend(ntx_block *b, ntx_tensor x, ntx_tensor w, int n) {
-    static const ntx_op op = {"blend", ntx__blend_forward, ntx__blend_backward};
-    ntx_args args = {{x, w}, {(double)b->width}, n * b->width};
-    args.by_tokens = 1;
-    return ntx_apply(&op, args);
+/* The op adds up one blend or two. Its inputs come in pairs: vectors, and their weights. */
+static void ntx__blends_forward(const ntx_call *c) {
+    memset(c->out.value, 0, (size_t)c->out.rows * (size_t)c->out.cols * sizeof(ntx_real));
+    for (int i = 0; c->in[i].value; i += 2)
+        ntx__blend(c->out, c->in[i], c->in[i + 1], (int)c->number[0]);
+}
+
+static void ntx__blends_backward(const ntx_call *c) {
+    for (int i = 0; c->in[i].value; i += 2)
+        ntx__blend_backward(c->out, c->in[i], c->in[i + 1], (int)c->number[0]);
+}
+
+static ntx_tensor ntx__blends(ntx_block *b, ntx_args pairs, int n) {
+    static const ntx_op op = {"blend", ntx__blends_forward, ntx__blends_backward};
+    pairs.number[0] = b->width;
+    pairs.cols = n * b->width;
+    pairs.by_tokens = 1;
+    return ntx_apply(&op, pairs);
 }
 
 static ntx_tensor ntx__hyper_streams(ntx_block *b, ntx_tensor x) {
@@ -3494,9 +3504,10 @@ static ntx_tensor ntx__hyper_streams(ntx_block *b, ntx_tensor x) {
 
 static ntx_tensor ntx__connect(ntx_block *b, ntx_tensor h, ntx_tensor read, ntx_tensor mix,
                                ntx_tensor write) {
-    const int n = ntx_cols(read);
-    ntx_tensor f = ntx_branch(b, ntx_norm(b, "in", ntx__blend(b, h, read, 1)));
-    ntx_tensor next = ntx_add(ntx__blend(b, h, mix, n), ntx__blend(b, f, write, n));
+    const ntx_args reading = {{h, read}};
+    ntx_tensor f = ntx_branch(b, ntx_norm(b, "in", ntx__blends(b, reading, 1)));
+    const ntx_args mixing_and_writing = {{h, mix, f, write}};
+    ntx_tensor next = ntx__blends(b, mixing_and_writing, ntx_cols(read));
     ntx_set_stream(b, 0, ntx_watch(b, "streams", next));
     return ntx_sum(next, b->width);
 }
@@ -4207,7 +4218,7 @@ static void ntx__each(ntx__team *team, int threads, int count, ntx__job *job, vo
    compilers turn into whatever vectors they have. */
 
 #if defined(__clang__) && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__)
-#define NTX__UNROLL _Pragma("unroll")
+#define NTX__UNROLL _Pragma("clang loop unroll(full)") /* plain "unroll" acts before inlining */
 #elif !defined(__clang__) && defined(__GNUC__) && __GNUC__ >= 8
 #define NTX__UNROLL _Pragma("GCC unroll 16")
 #else

@@ -5,6 +5,10 @@
 
 #include <stdio.h>
 
+#if NTX_VERSION < 10200
+#error "this needs normtx 1.2"
+#endif
+
 /* ---- An op that takes each token alone: y = -x ---- */
 
 static void negate(const ntx_call *c) {
