@@ -6125,7 +6125,7 @@ static void ntx__find_keys(ntx__head *h, const ntx_call *c, int sequence, int kv
     h->keys.value_size = v.cols / kv_heads;
     const int v_at = first_row * v.cols + kv_head * h->keys.value_size;
     h->keys.V = v.value + v_at;
-    h->dV = ntx__offset(v.grad, v_at);
+    h->dV = v.grad ? v.grad + v_at : c->scratch;
 }
 
 static ntx__head ntx__find_head(const ntx_call *c, int sequence, int head) {
@@ -6149,7 +6149,7 @@ static ntx__head ntx__find_head(const ntx_call *c, int sequence, int head) {
 
     const int y_at = first_row * y.cols + head * h.keys.value_size;
     h.Y = y.value + y_at;
-    h.dY = ntx__offset(y.grad, y_at);
+    h.dY = y.grad ? y.grad + y_at : c->scratch;
     h.result_stride = y.cols;
 
     const int scores_at = first_row * scores.cols + head * (scores.cols / heads);
@@ -6192,7 +6192,7 @@ static ntx__heads ntx__heads_of(const ntx_call *c) {
     const int together = c->in[NTX__BY_DISTANCE].value ? sequences : 1;
     const int tasks = sequences / together * heads.groups;
     const ntx_real *q = c->in[NTX__Q].value;
-    const int q_stands_alone = q != c->in[NTX__V].value && (!q || q != c->in[NTX__K].value);
+    const int q_stands_alone = !q || (q != c->in[NTX__K].value && q != c->in[NTX__V].value);
 
     heads.per_task = together * heads.group;
     heads.shares = q_stands_alone ? ntx__max(1, part->count / tasks) : 1;

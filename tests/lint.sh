@@ -54,7 +54,7 @@ strict_header() { strict $HEADER "$@" -include normtx.h /dev/null; } # included,
 # own turn, and the analyzer would spend minutes going through it again.
 lint_file() {
     flags=-DNTX__IMPLEMENTED
-    if grep -qi ntx__ "$1"; then flags=; fi
+    if grep -qi -e ntx__ -e '"reference.h"' "$1"; then flags=; fi
     case $1 in
     tests/*) ;;
     *) strict "$1" || return ;;

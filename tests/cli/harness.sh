@@ -19,7 +19,8 @@ field() { tail -1 out | tr ' ' '\n' | sed -n "s/^$1=//p"; }
 exits() {
     want=$1 words=$2
     shift 2
-    "$@" >out 2>err && status=0 || status=$?
+    : >err # and then appended to, or the shell's trace would write over a function's own `2>err`
+    "$@" >out 2>>err && status=0 || status=$?
     [ $status -eq "$want" ] && grep -qF -e "$words" err && return
     echo "$*: status $status, not $want with '$words'"
     return 1

@@ -47,6 +47,7 @@ every_flag_exists() {
     for flag in $(tr -d '`' <found); do
         case $flag in
         --help | --name | --cflags | --libs | --array | --build | --nproc) ;; # of other programs
+        --mix) ;; # a setting that the reader adds
         *) grep -q -e "  $flag " help ;;
         esac
     done

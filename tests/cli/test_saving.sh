@@ -188,7 +188,7 @@ a_run_left_aside_is_not_taken_for_a_later_one() {
 
 a_live_run_keeps_others_out_and_a_killed_one_does_not() {
     ln -s m link
-    start_long_run --csv m.csv --save_every 50
+    start_long_run --csv m.csv --save_every 50 --eval_every 99999999 # so m.best is still to come
     live=$!
     trap 'kill -KILL $live' EXIT
     for flags in "--out m" "--out ./link" "--out m.best" "--out m.unfinished" "--csv m.csv"; do

@@ -169,7 +169,7 @@ static void check_watched(ntx_model *model, const Reference *reference, double f
         const char *name = ntx_activation_name(model, i);
         if (strncmp(name, "watched", 7) != 0) continue;
         const ntx_view want = reference_tensor(reference, name);
-        ntx_activation got;
+        ntx_activation got = {0};
         if (!CHECK(want.value && ntx_read_activation(model, name, last, &got, &error))) return;
         const int size = got.rows * got.cols;
         check_close(got.value, 1, want.value + last * size, size);

@@ -56,7 +56,7 @@ static void each_use_starts_from_the_statistics_of_release_1_1(void) {
         ntx_load("tests/release-1.1/shared-batch.safetensors", NTX_TRAINING, NULL, &error);
     if (!CHECK(model != NULL)) return;
     const ntx_real *first = values_of(model, "blocks.0.mlp.sum.var");
-    CHECK(fabs(first[0] - 1) > 1e-3); /* not its first value */
+    CHECK(fabs(first[0] - 1.0) > 1e-3); /* not its first value */
     CHECK(largest_gap(first, values_of(model, "blocks.0.mlp.sum.var.2"), 8) == 0);
     ntx_destroy(model);
 }

@@ -28,6 +28,7 @@ function departuresOf(experiment, { setup, step }) {
  */
 function conclusionOf(app, experiment) {
   const { isShown, happened } = experiment.judge(app.session.runs);
+  /** @type {HTMLElement[]} */
   const parts = [
     html("h4", {}, "What happened"),
     html("p", { id: "happened", "data-shown": String(isShown) }, happened),
