@@ -12,7 +12,7 @@
 
 static const Paper *const papers[] = {&peri_paper, &ngpt_paper, &rmsnorm_paper, &narang_paper};
 
-enum { MOST_CLAIMS = 32, LONGEST_CONTEXT = 256 }; /* that any claim trains at */
+enum { MOST_CLAIMS = 64, LONGEST_CONTEXT = 256 }; /* that any claim trains at */
 
 static const Claim *claims[MOST_CLAIMS];
 static int claim_count;
@@ -71,7 +71,7 @@ static void save_pages(void) {
 
 static Effect effect_of(const Claim *claim, int may_run) {
     trials_are_for(claim->name, may_run);
-    Effect effect = claim->effect();
+    Effect effect = claim->effect(claim->setting);
     effect.least = to_scale(claim->scale, claim->least);
     effect.is_no_worse = claim->is_no_worse;
     return effect;
@@ -79,10 +79,10 @@ static Effect effect_of(const Claim *claim, int may_run) {
 
 /* Returns whether all of its runs could be done. */
 static int run_claim(const Claim *claim) {
-    const int is_whole = effect_of(claim, 1).verdict != NOT_RUN;
-    if (is_whole) keep_fresh_rows(claim->name);
+    const int is_done = effect_of(claim, 1).verdict != NOT_RUN;
+    if (is_done) keep_fresh_rows(claim->name);
     else drop_fresh_rows();
-    return is_whole;
+    return is_done;
 }
 
 /* Holm's correction is over all claims, whichever were asked for, so all are looked up. */
@@ -137,7 +137,7 @@ int main(int argc, char **argv) {
     list_claims();
     if (flag_text(&command, "list")) {
         for (int i = 0; i < claim_count; i++)
-            printf("%-19s %s\n", claims[i]->name, claims[i]->statement);
+            printf("%-23s %s\n", claims[i]->name, claims[i]->statement);
         return finish(0);
     }
     const char *wanted = flag_text(&command, "claim");

@@ -132,8 +132,8 @@ static void measure_layers(const Run *run, Row *row) {
         for (int i = 0; i < COUNT(matrices); i++)
             conditions += in_layer(run, layer, matrices[i], "condition");
     }
-    row->of[GROWTH] =
-        in_layer(run, layers - 1, "mlp", "variance") / in_layer(run, 0, "attn", "variance");
+    const double halfway = in_layer(run, layers / 2 - 1, "mlp", "variance");
+    row->of[GROWTH] = in_layer(run, layers - 1, "mlp", "variance") / halfway;
     row->of[UNEVENNESS] = steepest / flattest;
     row->of[CONDITION] = conditions / (layers * COUNT(matrices));
 }

@@ -13,14 +13,15 @@ enum { TRAINED = 2000 }; /* steps, for a claim about quality */
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order of the page's columns */
 typedef struct {
-    const char *name;       /* for --claim */
-    const char *statement;  /* what the paper says */
-    const char *source;     /* where, and its figure */
-    const char *measure;    /* what we take for it */
-    EffectScale scale;      /* of that */
-    double least;           /* the least effect that matters, as the measure has it */
-    int is_no_worse;        /* 1: it holds unless the effect is that far on the other side */
-    Effect (*effect)(void); /* runs or looks up what it needs */
+    const char *name;              /* for --claim */
+    const char *statement;         /* what the paper says */
+    const char *source;            /* where, and its figure */
+    const char *measure;           /* what we take for it */
+    EffectScale scale;             /* of that */
+    double least;                  /* the least effect that matters, as the measure has it */
+    int is_no_worse;               /* 1: it holds unless the effect is that far on the other side */
+    Effect (*effect)(int setting); /* runs or looks up what it needs */
+    int setting;                   /* tells apart the claims that share that function */
 } Claim;
 
 typedef struct {

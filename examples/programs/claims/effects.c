@@ -2,8 +2,7 @@
 
 Effect resting_on(Effect effect, const Trial *trials, int count) {
     for (const Trial *trial = trials; trial < trials + count; trial++) {
-        for (int seed = 0; seed < trial->seeds; seed++)
-            if (!trial->runs[seed].exists) effect.verdict = NOT_RUN;
+        if (!is_whole(trial)) effect.verdict = NOT_RUN;
         if (effect.verdict != NOT_RUN && !has_learned(trial)) effect.verdict = UNLEARNED;
     }
     return effect;

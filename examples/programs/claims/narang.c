@@ -1,5 +1,6 @@
 /* The claims of Narang et al. 2021. Their clearest winners and losers are tested as decoders on the
-   text, over several seeds. Their thesis is tested on encoder-decoders, one seed for each row. */
+   text, over several seeds. Their thesis is tested on encoder-decoders, with two seeds for each
+   row. */
 #include "claims.h"
 
 #include "../compare/statistics.h"
@@ -44,11 +45,10 @@ static Effect against_the_baseline(const TableRow *rows, int count, int sign) {
     return resting_on(mean_effect(by_seed, trials->seeds), trials, count);
 }
 
-static Effect winning(void) {
-    return against_the_baseline(winners, COUNT(winners), -1);
-}
+enum { WINNERS, LOSERS };
 
-static Effect losing(void) {
+static Effect decoders(int group) {
+    if (group == WINNERS) return against_the_baseline(winners, COUNT(winners), -1);
     return against_the_baseline(losers, COUNT(losers), 1);
 }
 
@@ -92,7 +92,7 @@ static const TableRow table[] = {
 
 enum { ROWS = COUNT(table) };
 
-/* Of the rows that beat their control */
+/* Of the rows that beat their control, as means over the seeds */
 typedef struct {
     const char *names[ROWS]; /* [count] */
     double theirs[ROWS];     /* the paper's loss */
@@ -102,11 +102,17 @@ typedef struct {
     int is_whole;            /* 0 while a run is missing */
 } Table;
 
+static double mean_in(const Trial *trial, Number number) {
+    double sum = 0;
+    for (int seed = 0; seed < trial->seeds; seed++) sum += number_in(trial, seed, number);
+    return sum / trial->seeds;
+}
+
 static Table our_table(void) {
     static Trial trials[ROWS];
     for (int i = 0; i < ROWS; i++) {
         const double lr = strstr(table[i].flags, "adamw") ? 0.005 : 0.04;
-        trials[i] = trial_of(table[i].name, BASELINE, table[i].flags, TRAINED, lr, 1);
+        trials[i] = trial_of(table[i].name, BASELINE, table[i].flags, TRAINED, lr, 2);
         append(trials[i].name, sizeof trials[i].name, ", encoder-decoder");
         trials[i].call.program = "finetune";
         trials[i].while_tuning = "--tune_steps 1";
@@ -116,33 +122,26 @@ static Table our_table(void) {
 
     Table all = {.is_whole = 1};
     for (int i = 0; i < ROWS; i++) {
-        if (!trials[i].runs->exists) all.is_whole = 0;
+        if (!is_whole(&trials[i])) all.is_whole = 0;
         if (!has_learned(&trials[i])) continue;
         all.names[all.count] = table[i].name;
         all.theirs[all.count] = table[i].loss;
-        all.ours[all.count] = number_in(&trials[i], 0, VAL_LOSS);
-        all.scores[all.count++] = number_in(&trials[i], 0, SCORE);
+        all.ours[all.count] = mean_in(&trials[i], VAL_LOSS);
+        all.scores[all.count++] = mean_in(&trials[i], SCORE);
     }
     return all;
 }
 
-static Effect correlation_with_our_loss(const Table *all, const double *other) {
-    Effect effect = correlation_effect(all->ours, other, all->count);
-    if (all->count < ROWS / 2) effect.verdict = UNLEARNED;
-    if (!all->is_whole) effect.verdict = NOT_RUN;
-    return effect;
-}
+enum { THEIR_LOSSES, OUR_SCORES };
 
-static Effect ranking(void) {
+/* Of our losses in pre-training. A lower loss should go with a higher score. */
+static Effect correlation_with(int other) {
     const Table all = our_table();
-    return correlation_with_our_loss(&all, all.theirs);
-}
-
-/* A lower loss should go with a higher score. */
-static Effect transfer(void) {
-    const Table all = our_table();
-    Effect effect = correlation_with_our_loss(&all, all.scores);
-    effect.estimate = -effect.estimate;
+    const double *others = other == THEIR_LOSSES ? all.theirs : all.scores;
+    Effect effect = correlation_effect(all.ours, others, all.count);
+    if (other == OUR_SCORES) effect.estimate = -effect.estimate;
+    if (all.count < ROWS / 2) effect.verdict = UNLEARNED;
+    if (!all.is_whole) effect.verdict = NOT_RUN;
     return effect;
 }
 
@@ -173,20 +172,20 @@ static void draw(const char *folder) {
 
 static const Claim claims[] = {
     {"narang-winners", "Gated activations and experts help", "Table 1: 0.051 lower, for these two",
-     "Loss, ReLU minus the mean of SwiGLU and Switch", DIFFERENCE, 0.02, 0, winning},
+     "Loss, ReLU minus the mean of SwiGLU and Switch", DIFFERENCE, 0.02, 0, decoders, WINNERS},
     {"narang-losers", "Sharing, convolutions and Synthesizers hurt",
      "Table 1: 0.218 higher, for these three",
      "Loss, the mean of block sharing, lightweight convolution and the dense Synthesizer minus "
      "ReLU",
-     DIFFERENCE, 0.02, 0, losing},
+     DIFFERENCE, 0.02, 0, decoders, LOSERS},
     {"narang-ranking", "Their order of the rows carries over",
      "Table 1; the paper itself doubts that such results do",
      "Spearman's rho of our pre-training loss and theirs, over 30 rows", CORRELATION, 0.3, 0,
-     ranking},
+     correlation_with, THEIR_LOSSES},
     {"narang-transfer", "Better pre-training goes with better fine-tuning",
      "Section 3.3: rho of 0.87, 0.80 and 0.69",
      "Spearman's rho of a lower loss and a higher score, over those rows", CORRELATION, 0.3, 0,
-     transfer},
+     correlation_with, OUR_SCORES},
     {0}};
 
 const Paper narang_paper = {"Narang et al.", claims, {"narang-ranking", "narang-transfer"}, draw};

@@ -90,16 +90,16 @@ static double log_token_ratio(const Budgets *all, int seed) {
     return log(2) * sum / NGPT_BUDGETS;
 }
 
-static Effect speed(void) {
-    const Budgets *all = all_budgets(LONG);
+static Effect speed(int context) {
+    const Budgets *all = all_budgets(context);
     double by_seed[MOST_SEEDS] = {0};
     for (int seed = 0; seed < all->of->seeds; seed++) by_seed[seed] = log_token_ratio(all, seed);
     return resting_on(mean_effect(by_seed, all->of->seeds), all->of, COUNT(all->of));
 }
 
-static Effect trend(void) {
+static Effect trend(int context) {
     const Budgets *at_short = all_budgets(SHORT);
-    const Budgets *at_long = all_budgets(LONG);
+    const Budgets *at_long = all_budgets(context);
     double by_seed[MOST_SEEDS] = {0};
     for (int seed = 0; seed < at_long->of->seeds; seed++)
         by_seed[seed] = log_token_ratio(at_long, seed) - log_token_ratio(at_short, seed);
@@ -110,13 +110,13 @@ static Effect trend(void) {
 
 /* ---- The trained models ---- */
 
-static Effect condition(void) {
-    const Trial *trials = first_budget(SHORT);
+static Effect condition(int context) {
+    const Trial *trials = first_budget(context);
     return paired(&trials[BASELINE], &trials[NGPT], CONDITION, RATIO);
 }
 
-static Effect length(void) {
-    const Trial *trials = first_budget(SHORT);
+static Effect length(int context) {
+    const Trial *trials = first_budget(context);
     return paired(&trials[BASELINE], &trials[NGPT], RISE, DIFFERENCE);
 }
 
@@ -142,13 +142,13 @@ static void draw(const char *folder) {
 
 static const Claim claims[] = {
     {"ngpt-speed", "It needs fewer tokens for a loss", "Fig. 1 and 2: 4 times fewer at context 1k",
-     "Tokens to equal loss at context 256, Pre-LN / nGPT", RATIO, 1.25, 0, speed},
+     "Tokens to equal loss at context 256, Pre-LN / nGPT", RATIO, 1.25, 0, speed, LONG},
     {"ngpt-context", "That gain grows with the context", "Fig. 2: 4 times at 1k, 10 at 4k",
-     "That ratio at context 256 / at 64", RATIO, 1.25, 0, trend},
+     "That ratio at context 256 / at 64", RATIO, 1.25, 0, trend, LONG},
     {"ngpt-condition", "Its matrices are better conditioned", "Fig. 12: 3 to 4 against over 1,000",
-     "Condition number of a head's q, k and v, Pre-LN / nGPT", RATIO, 1.25, 0, condition},
+     "Condition number of a head's q, k and v, Pre-LN / nGPT", RATIO, 1.25, 0, condition, SHORT},
     {"ngpt-length", "Its loss holds up beyond the trained context", "Fig. 13",
-     "Rise in loss at 4 times the context, Pre-LN minus nGPT", DIFFERENCE, 0.05, 0, length},
+     "Rise in loss at 4 times the context, Pre-LN minus nGPT", DIFFERENCE, 0.05, 0, length, SHORT},
     {0}};
 
 const Paper ngpt_paper = {"nGPT", claims, {"ngpt-budgets"}, draw};

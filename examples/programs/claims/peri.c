@@ -1,148 +1,153 @@
-/* The claims of Peri-LN (Kim et al. 2025), with its weight decay. The paper's body could not be
-   opened, so its figures are from the abstract and from secondary accounts. */
+/* The claims of Peri-LN (Kim et al. 2025), in a scale model: it has the paper's depth and weight
+   decay, at a sixteenth of its width. The paper's body could not be opened, so its figures are from
+   the abstract and from secondary accounts.
+
+   Every claim is tested from two starts. A new matrix multiplies a vector's length by about
+   init_std * sqrt(width). The scaled start keeps the paper's value of that product, 0.64. The small
+   start keeps the paper's init_std of 0.02, with which the product is only 0.16. */
 #include "claims.h"
+
+#define MODEL "--layers 24 --heads 2 --width 64 --context 64 --batch 8 --weight_decay 0.033"
 
 enum { POST, PRE, PERI, PLACEMENTS };
 
+enum { SMALL_START, SCALED_START, STARTS };
+
+enum { RUN_STEPS = 1500, SEEDS = 6, SEEDS_AT_HIGH_RATE = 5 };
+
 static const char *const names[PLACEMENTS] = {"Post-LN", "Pre-LN", "Peri-LN"};
-static const char *const flags[PLACEMENTS] = {"--placement post", "--placement pre",
-                                              "--placement peri"};
+static const char *const placements[PLACEMENTS] = {"post", "pre", "peri"};
+static const double spreads[STARTS] = {0.02, 0.08};
+static const double high_rate = 0.032; /* eight times Pre-LN's best */
 
-#define COMMON "--heads 2 --width 64 --context 64 --batch 8 --weight_decay 0.033"
+/* ---- The runs ---- */
 
-/* ---- Trained models of 8 layers, each at its best rate ---- */
+static Trial trial_at(int placement, int start, double lr, int seeds) {
+    char own[100] = "";
+    append(own, sizeof own, "--placement %s --init_std %g", placements[placement], spreads[start]);
+    Trial trial = trial_of(names[placement], MODEL, own, RUN_STEPS, lr, seeds);
+    append(trial.name, sizeof trial.name, ", init_std %g", spreads[start]);
+    return trial;
+}
 
-static const Trial *trained(void) {
-    static Trial trials[PLACEMENTS];
-    for (int i = 0; i < PLACEMENTS; i++) {
-        trials[i] = trial_of(names[i], "--layers 8 " COMMON, flags[i], TRAINED, 0.004, 6);
-        append(trials[i].name, sizeof trials[i].name, ", 8 layers");
-    }
+/* [PLACEMENTS], each at its own best rate */
+static const Trial *tuned(int start) {
+    static Trial all[STARTS][PLACEMENTS];
+    Trial *trials = all[start];
+    for (int i = 0; i < PLACEMENTS; i++) trials[i] = trial_at(i, start, 0.004, SEEDS);
     tune(trials, PLACEMENTS);
     confirm(trials, PLACEMENTS);
     return trials;
 }
 
-static Effect loss(void) {
-    const Trial *trials = trained();
-    return paired(&trials[PRE], &trials[PERI], VAL_LOSS, DIFFERENCE);
-}
-
-static Effect variance(void) {
-    const Trial *trials = trained();
-    return paired(&trials[PRE], &trials[PERI], GROWTH, RATIO);
-}
-
-static Effect gradients(void) {
-    const Trial *trials = trained();
-    return paired(&trials[PRE], &trials[PERI], UNEVENNESS, RATIO);
-}
-
-/* ---- Short, harsh runs of 12 layers, all at the same rates ---- */
-
-enum { RATES = 4, HARSH_STEPS = 300 };
-
-static const double rates[RATES] = {0.003, 0.01, 0.03, 0.1};
-
-/* [PLACEMENTS, RATES] */
-static const Trial *harsh(void) {
-    static Trial trials[PLACEMENTS * RATES];
-    for (int i = 0; i < COUNT(trials); i++) {
-        const double lr = rates[i % RATES];
-        trials[i] =
-            trial_of(names[i / RATES], "--layers 12 " COMMON, flags[i / RATES], HARSH_STEPS, lr, 6);
-        append(trials[i].name, sizeof trials[i].name, ", harsh at %g", lr);
+/* [PLACEMENTS], of which Post-LN is not run, since it collapses at far lower rates */
+static const Trial *overdriven(int start) {
+    static Trial all[STARTS][PLACEMENTS];
+    Trial *trials = all[start];
+    for (int i = PRE; i <= PERI; i++) {
+        trials[i] = trial_at(i, start, high_rate, SEEDS_AT_HIGH_RATE);
+        append(trials[i].name, sizeof trials[i].name, ", high rate");
         trials[i].is_tuned = 1;
     }
-    confirm(trials, COUNT(trials));
+    confirm(&trials[PRE], 2);
     return trials;
 }
 
-/* Failing at a high rate is what these claims measure, so a placement need only learn at one. */
-static Effect resting_on_rates(Effect effect, const Trial *sweep) {
-    int learned = 0;
-    for (int rate = 0; rate < RATES; rate++) {
-        if (resting_on(effect, &sweep[rate], 1).verdict == NOT_RUN) effect.verdict = NOT_RUN;
-        learned |= has_learned(&sweep[rate]);
-    }
-    if (!learned && effect.verdict != NOT_RUN) effect.verdict = UNLEARNED;
+/* ---- At the best rates ---- */
+
+static Effect loss(int start) {
+    const Trial *trials = tuned(start);
+    return paired(&trials[PRE], &trials[PERI], VAL_LOSS, DIFFERENCE);
+}
+
+static Effect post_loss(int start) {
+    const Trial *trials = tuned(start);
+    return paired(&trials[POST], &trials[PRE], VAL_LOSS, DIFFERENCE);
+}
+
+static Effect variance(int start) {
+    const Trial *trials = tuned(start);
+    return paired(&trials[PRE], &trials[PERI], GROWTH, RATIO);
+}
+
+static Effect gradients(int start) {
+    const Trial *trials = tuned(start);
+    return paired(&trials[PRE], &trials[PERI], UNEVENNESS, RATIO);
+}
+
+/* ---- At the high rate ----
+   Failing is what these claims measure, so a placement need only have learned at its best rate. */
+
+static Effect at_high_rate(int start, double (*harm)(const Trial *high, const Trial *best, int)) {
+    const Trial *best = tuned(start);
+    const Trial *high = overdriven(start);
+    double by_seed[MOST_SEEDS] = {0};
+    for (int seed = 0; seed < high[PRE].seeds; seed++)
+        by_seed[seed] = harm(&high[PRE], &best[PRE], seed) - harm(&high[PERI], &best[PERI], seed);
+
+    Effect effect = resting_on(mean_effect(by_seed, high[PRE].seeds), &best[PRE], 2);
+    if (!is_whole(&high[PRE]) || !is_whole(&high[PERI])) effect.verdict = NOT_RUN;
     return effect;
 }
 
-/* Pre-LN's figure less Peri-LN's */
-static Effect over_the_rates(double (*figure)(const Trial *sweep, int seed)) {
-    const Trial *trials = harsh();
-    const Trial *pre = trials + PRE * RATES;
-    const Trial *peri = trials + PERI * RATES;
-    double by_seed[MOST_SEEDS] = {0};
-    for (int seed = 0; seed < pre->seeds; seed++)
-        by_seed[seed] = figure(pre, seed) - figure(peri, seed);
-    return resting_on_rates(resting_on_rates(mean_effect(by_seed, pre->seeds), pre), peri);
+static double log_of_largest(const Trial *high, const Trial *best, int seed) {
+    (void)best;
+    return log(number_in(high, seed, LARGEST));
 }
 
-static double mean_log_largest(const Trial *sweep, int seed) {
-    double sum = 0;
-    for (int rate = 0; rate < RATES; rate++) sum += log(number_in(&sweep[rate], seed, LARGEST));
-    return sum / RATES;
+static double rise_in_loss(const Trial *high, const Trial *best, int seed) {
+    return number_in(high, seed, VAL_LOSS) - number_in(best, seed, VAL_LOSS);
 }
 
-/* Wortsman et al. 2023 */
-static double sensitivity(const Trial *sweep, int seed) {
-    double sum = 0;
-    double best = HUGE_VAL;
-    for (int rate = 0; rate < RATES; rate++) {
-        sum += number_in(&sweep[rate], seed, VAL_LOSS);
-        best = fmin(best, number_in(&sweep[rate], seed, VAL_LOSS));
-    }
-    return sum / RATES - best;
+static Effect activations(int start) {
+    return at_high_rate(start, log_of_largest);
 }
 
-static Effect activations(void) {
-    return over_the_rates(mean_log_largest);
-}
-
-static Effect stability(void) {
-    return over_the_rates(sensitivity);
+static Effect stability(int start) {
+    return at_high_rate(start, rise_in_loss);
 }
 
 /* ---- The paper ---- */
 
 static void draw(const char *folder) {
-    Chart charts[] = {{.title = "Loss by rate, after 300 steps",
-                       .x = {.title = "learning rate", .logarithmic = 1},
-                       .y = {.title = "validation loss"}},
-                      {.title = "Largest activation by rate",
-                       .x = {.title = "learning rate", .logarithmic = 1},
-                       .y = {.title = "largest magnitude in the stream", .logarithmic = 1},
-                       .limit_label = "FP16's limit, 65504",
-                       .limit = 65504}};
-    const Trial *trials = harsh();
-    for (int i = 0; i < PLACEMENTS * RATES; i++) {
-        if (i % RATES == 0) {
-            add_series(&charts[0], names[i / RATES]);
-            add_series(&charts[1], names[i / RATES]);
-        }
-        add_trial(&charts[0], trials[i].lr, &trials[i], VAL_LOSS);
-        add_trial(&charts[1], trials[i].lr, &trials[i], LARGEST);
+    Chart chart = {.title = "The order turns on the first weights",
+                   .x = {.title = "spread of the first weights, init_std"},
+                   .y = {.title = "validation loss at the best rate"}};
+    for (int i = 0; i < PLACEMENTS; i++) {
+        add_series(&chart, names[i]);
+        for (int start = 0; start < STARTS; start++)
+            add_trial(&chart, spreads[start], &tuned(start)[i], VAL_LOSS);
     }
-    draw_charts(folder, "peri-rates", charts, COUNT(charts));
+    draw_charts(folder, "peri-spreads", &chart, 1);
 }
+
+#define FROM_SMALL "The same, from the small start"
 
 static const Claim claims[] = {
     {"peri-loss", "It trains to a lower loss than Pre-LN",
      "3.34 against 3.43 at 400M, by a secondary account", "Loss, Pre-LN minus Peri-LN", DIFFERENCE,
-     0.02, 0, loss},
+     0.02, 0, loss, SCALED_START},
+    {"peri-loss-small", FROM_SMALL, "", "", DIFFERENCE, 0.02, 0, loss, SMALL_START},
+    {"peri-post", "Post-LN trains worst", "Abstract: its gradients vanish",
+     "Loss, Post-LN minus Pre-LN", DIFFERENCE, 0.02, 0, post_loss, SCALED_START},
+    {"peri-post-small", FROM_SMALL, "", "", DIFFERENCE, 0.02, 0, post_loss, SMALL_START},
     {"peri-variance", "Its variance grows less with depth", "Abstract",
-     "Last sublayer's variance over the first's, Pre-LN / Peri-LN", RATIO, 1.5, 0, variance},
+     "Variance after the last layer over that halfway up, Pre-LN / Peri-LN", RATIO, 1.5, 0,
+     variance, SCALED_START},
+    {"peri-variance-small", FROM_SMALL, "", "", RATIO, 1.5, 0, variance, SMALL_START},
     {"peri-gradients", "Its gradients are more even over the layers", "Abstract",
-     "Largest layer's gradient norm over the smallest, Pre-LN / Peri-LN", RATIO, 1.25, 0,
-     gradients},
+     "Largest layer's gradient norm over the smallest, Pre-LN / Peri-LN", RATIO, 1.25, 0, gradients,
+     SCALED_START},
+    {"peri-gradients-small", FROM_SMALL, "", "", RATIO, 1.25, 0, gradients, SMALL_START},
     {"peri-activations", "It avoids massive activations",
      "Abstract; only Pre-LN passes FP16's limit",
-     "Harsh runs: largest activation, Pre-LN / Peri-LN, over four rates", RATIO, 2, 0, activations},
+     "Largest activation at the high rate, Pre-LN / Peri-LN", RATIO, 2, 0, activations,
+     SCALED_START},
+    {"peri-activations-small", FROM_SMALL, "", "", RATIO, 2, 0, activations, SMALL_START},
     {"peri-stability", "It is less sensitive to the learning rate", "Abstract; the sweep of rates",
-     "Harsh runs: mean loss over four rates above the best, Pre-LN minus Peri-LN", DIFFERENCE, 0.05,
-     0, stability},
+     "Rise in loss from the best rate to the high one, Pre-LN minus Peri-LN", DIFFERENCE, 0.05, 0,
+     stability, SCALED_START},
+    {"peri-stability-small", FROM_SMALL, "", "", DIFFERENCE, 0.05, 0, stability, SMALL_START},
     {0}};
 
-const Paper peri_paper = {"Peri-LN", claims, {"peri-rates"}, draw};
+const Paper peri_paper = {"Peri-LN", claims, {"peri-spreads"}, draw};

@@ -15,17 +15,17 @@ static void transformers(Trial pair[NORMS], const char *suffix, int steps) {
     }
 }
 
-static Effect transformer(void) {
+static Effect transformer(int steps) {
     static Trial pair[NORMS];
-    transformers(pair, "Transformer", TRAINED);
+    transformers(pair, "Transformer", steps);
     tune(pair, NORMS);
     confirm(pair, NORMS);
     return paired(&pair[LAYER], &pair[RMS], VAL_LOSS, DIFFERENCE);
 }
 
-static Effect transformer_time(void) {
+static Effect transformer_time(int steps) {
     static Trial pair[NORMS];
-    transformers(pair, "timed in turns", 400);
+    transformers(pair, "timed in turns", steps);
     for (int i = 0; i < NORMS; i++) pair[i].is_tuned = 1;
     confirm_pair(pair);
     return paired(&pair[LAYER], &pair[RMS], MS_PER_STEP, RATIO);
@@ -61,8 +61,8 @@ static const Trial *task_pair(int task) {
     return pair;
 }
 
-static Effect translation(void) {
-    const Trial *pair = task_pair(TRANSLATE);
+static Effect loss_on(int task) {
+    const Trial *pair = task_pair(task);
     return paired(&pair[LAYER], &pair[RMS], VAL_LOSS, DIFFERENCE);
 }
 
@@ -71,31 +71,19 @@ static Effect score_on(int task) {
     return paired(&pair[RMS], &pair[LAYER], SCORE, DIFFERENCE);
 }
 
-static Effect images(void) {
-    return score_on(IMAGES);
-}
-
-static Effect reader(void) {
-    return score_on(READER);
-}
-
-static Effect retrieval(void) {
-    return score_on(RETRIEVAL);
-}
-
-static Effect task_time(void) {
-    const Trial *pairs[TASKS];
+static Effect task_time(int count) {
+    const Trial *pairs[TASKS] = {task_pair(0)};
     double by_seed[MOST_SEEDS] = {0};
-    for (int task = 0; task < TASKS; task++) {
+    for (int task = 0; task < count; task++) {
         const Trial *pair = task_pair(task);
         pairs[task] = pair;
         for (int seed = 0; seed < pair->seeds; seed++) {
             const double layer = number_in(&pair[LAYER], seed, MS_PER_STEP);
-            by_seed[seed] += log(layer / number_in(&pair[RMS], seed, MS_PER_STEP)) / TASKS;
+            by_seed[seed] += log(layer / number_in(&pair[RMS], seed, MS_PER_STEP)) / count;
         }
     }
     Effect effect = mean_effect(by_seed, pairs[0]->seeds);
-    for (int task = 0; task < TASKS; task++) effect = resting_on(effect, pairs[task], NORMS);
+    for (int task = 0; task < count; task++) effect = resting_on(effect, pairs[task], NORMS);
     return effect;
 }
 
@@ -103,20 +91,20 @@ static Effect task_time(void) {
 
 static const Claim claims[] = {
     {"rms-transformer", "It is as good in a Transformer", "Table 4: BLEU 26.8 against 26.6",
-     "Loss, LayerNorm minus RMSNorm", DIFFERENCE, 0.02, 1, transformer},
+     "Loss, LayerNorm minus RMSNorm", DIFFERENCE, 0.02, 1, transformer, TRAINED},
     {"rms-translate", "It is as good in RNNSearch", "Table 2: BLEU 22.4 against 22.6",
-     "Loss, LayerNorm minus RMSNorm", DIFFERENCE, 0.02, 1, translation},
+     "Loss, LayerNorm minus RMSNorm", DIFFERENCE, 0.02, 1, loss_on, TRANSLATE},
     {"rms-reader", "It is as good in the attentive reader", "Reading comprehension: they end level",
-     "Accuracy, RMSNorm minus LayerNorm", DIFFERENCE, 0.03, 1, reader},
+     "Accuracy, RMSNorm minus LayerNorm", DIFFERENCE, 0.03, 1, score_on, READER},
     {"rms-retrieval", "It is as good in order embeddings",
      "Retrieval: its recall is slightly higher", "Recall at 1, RMSNorm minus LayerNorm", DIFFERENCE,
-     0.03, 1, retrieval},
+     0.03, 1, score_on, RETRIEVAL},
     {"rms-images", "It is better on images", "CIFAR-10: 8.83% error against 10.49%",
-     "Accuracy, RMSNorm minus LayerNorm", DIFFERENCE, 0.01, 0, images},
+     "Accuracy, RMSNorm minus LayerNorm", DIFFERENCE, 0.01, 0, score_on, IMAGES},
     {"rms-time", "It makes a Transformer's step cheaper", "Table 4: 6.9% less time",
-     "Time for a step, LayerNorm / RMSNorm", RATIO, 1.02, 0, transformer_time},
+     "Time for a step, LayerNorm / RMSNorm", RATIO, 1.02, 0, transformer_time, 400},
     {"rms-task-time", "It makes the other models' steps cheaper", "15% to 41% less time",
-     "That ratio, over the four tasks", RATIO, 1.02, 0, task_time},
+     "That ratio, over the four tasks", RATIO, 1.02, 0, task_time, TASKS},
     {0}};
 
 const Paper rmsnorm_paper = {"RMSNorm", claims, {NULL}, NULL};

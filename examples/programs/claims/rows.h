@@ -21,7 +21,7 @@ typedef enum {
     SCORE,        /* a task's */
     CONTROL,      /* likewise */
     MS_PER_STEP,  /* on one thread */
-    GROWTH,       /* the stream's variance after the last sublayer, over that after the first */
+    GROWTH,       /* the stream's variance after the last layer, over that halfway up */
     UNEVENNESS,   /* the largest of the layers' gradient norms, over the smallest */
     LARGEST,      /* magnitude in the stream, at any probe of the run */
     CONDITION,    /* number of a head's q, k or v matrix, on average */

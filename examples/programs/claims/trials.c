@@ -76,6 +76,12 @@ double number_in(const Trial *trial, int seed, Number number) {
     return number == VAL_LOSS ? capped(of[VAL_LOSS], of[INITIAL_LOSS]) : of[number];
 }
 
+int is_whole(const Trial *trial) {
+    for (int seed = 0; seed < trial->seeds; seed++)
+        if (!trial->runs[seed].exists) return 0;
+    return 1;
+}
+
 int has_learned(const Trial *trial) {
     double lead = 0;
     for (int seed = 0; seed < trial->seeds; seed++) {

@@ -50,6 +50,9 @@ void confirm_pair(Trial pair[2]);
 /* One of a run's numbers. A loss is capped. */
 double number_in(const Trial *trial, int seed, Number number);
 
+/* Whether it has a run on every fresh seed */
+int is_whole(const Trial *trial);
+
 /* Whether it beats the bigram, or its task's control, on average */
 int has_learned(const Trial *trial);
 
