@@ -210,7 +210,9 @@ static void nobody_leads_if_nobody_learned(void) {
             (double[]){DIVERGED, DIVERGED, DIVERGED, DIVERGED, DIVERGED, DIVERGED});
     CHECK(concludes("Nobody leads: every run diverged"));
     pretend("norm", "rms,layer", NULL, (double[]){DIVERGED, 9, 9, 5, 5, 5});
-    CHECK(concludes("Nobody leads: no run ended below"));
+    CHECK(concludes("Nobody leads: no run ended below") && concludes("with; try other rates"));
+    for (int i = 0; i < grid.count; i++) add_measurement(&grid.runs[i], 0, "run", "overfitted", 1);
+    CHECK(concludes("with; try more text"));
 }
 
 static void losses_on_different_tasks_are_not_ranked(void) {

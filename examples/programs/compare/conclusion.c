@@ -189,9 +189,8 @@ static void judge(Buffer *warnings, Buffer *verdicts, const Contest *contest) {
     if (all_diverged(contest)) {
         add_text(verdicts, "Nobody leads: every run diverged%s; try a lower --lr.\n", contest->at);
     } else if (!leading.improved) {
-        add_text(verdicts,
-                 "Nobody leads: no run ended below the loss it began with%s; try other rates.\n",
-                 contest->at);
+        add_text(verdicts, "Nobody leads: no run ended below the loss it began with%s; try %s.\n",
+                 contest->at, leading.overfitted ? "more text" : "other rates");
     } else {
         if (leading.collapsed + leading.diverged == contest->grid->seeds)
             warn(warnings,
