@@ -3645,7 +3645,7 @@ static void ntx__sinkhorn_op_forward(const ntx_call *c) {
     const int size = n * n;
     ntx__abreast *M = (ntx__abreast *)c->scratch;
     for (int first = 0; first < c->out.rows; first += NTX__ABREAST) {
-        const int count = (int)fmin(NTX__ABREAST, c->out.rows - first);
+        const int count = (int)fmin((int)NTX__ABREAST, c->out.rows - first);
         ntx__set_abreast(M, c->in[0].value + first * size, count, size);
         ntx__sinkhorn(M, M + 2 * size, n);
         for (int t = 0; t < count; t++)
@@ -3660,7 +3660,7 @@ static void ntx__sinkhorn_op_backward(const ntx_call *c) {
     ntx__abreast *M = (ntx__abreast *)c->scratch;
     ntx__abreast *dM = M + size;
     for (int first = 0; first < c->out.rows; first += NTX__ABREAST) {
-        const int count = (int)fmin(NTX__ABREAST, c->out.rows - first);
+        const int count = (int)fmin((int)NTX__ABREAST, c->out.rows - first);
         ntx__set_abreast(M, c->in[0].value + first * size, count, size);
         ntx__set_abreast(dM, c->out.grad + first * size, count, size);
         ntx__sinkhorn(M, M + 2 * size, n);

@@ -155,7 +155,8 @@ the_programs_build_without_make() {
 }
 
 windows_has_every_function() {
-    for source in $(git -C "$ROOT" ls-files 'examples/*.c' tests/golden.c tests/bench.c); do
+    for source in $(git -C "$ROOT" ls-files 'examples/*.c' tests/golden.c tests/bench.c \
+        ':!examples/playground'); do # which is for WebAssembly alone
         x86_64-w64-mingw32-gcc -I"$ROOT" -fsyntax-only -Werror=implicit-function-declaration \
             "$ROOT/$source"
     done
