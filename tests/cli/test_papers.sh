@@ -119,12 +119,12 @@ a_file_of_the_users_is_refused_before_any_run() {
 a_claim_without_rows_has_no_verdict_and_no_chart() {
     cp "$ROOT/examples/manual/claims.csv" .
     "$BUILD/papers" --report --out . >out
-    test -s charts/peri-rates.svg
-    grep -v harsh "$ROOT/examples/manual/claims.csv" >claims.csv
+    test -s charts/peri-spreads.svg
+    grep -v ^peri- "$ROOT/examples/manual/claims.csv" >claims.csv
     "$BUILD/papers" --report --out . >out
     grep -q '`peri-stability`.*none: not run' out
-    not test -e charts/peri-rates.svg
-    not grep -q harsh variants.md
+    not test -e charts/peri-spreads.svg
+    not grep -q Peri-LN variants.md
 }
 
 a_table_that_was_saved_again_is_read_whole_or_refused() {

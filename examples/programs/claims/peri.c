@@ -1,6 +1,6 @@
-/* The claims of Peri-LN (Kim et al. 2025), in a scale model: it has the paper's depth and weight
-   decay, at a sixteenth of its width. The paper's body could not be opened, so its figures are from
-   the abstract and from secondary accounts.
+/* The claims of Peri-LN (Kim et al. 2025), in a scale model: 24 layers, with a sixteenth of the
+   usual width for the paper's 400 million parameters. The paper's body could not be opened, so its
+   figures are from the abstract and from secondary accounts.
 
    Every claim is tested from two starts. A new matrix multiplies a vector's length by about
    init_std * sqrt(width). The scaled start keeps the paper's value of that product, 0.64. The small
