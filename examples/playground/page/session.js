@@ -196,10 +196,15 @@ export class Session {
   }
 
   /**
+   * No more work at once than there are cores, since more would only keep the page waiting.
    * @param {(run: Run) => Promise<void>} work
    * @returns {Promise<void>}
    */
   async #forEachRun(work) {
-    await Promise.all(this.runs.map((run) => run.attempt(() => work(run))));
+    const waiting = this.runs.values(); // shared, so that each run is taken once
+    const takeInTurn = async () => {
+      for (const run of waiting) await run.attempt(() => work(run));
+    };
+    await Promise.all(Array.from({ length: navigator.hardwareConcurrency }, takeInTurn));
   }
 }
