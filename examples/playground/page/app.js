@@ -112,7 +112,7 @@ export class App {
         showProblem(`${refusal}: ${causeOf(error)}. Nothing has been changed.`);
       } finally {
         this.#pending.shift();
-        this.redraw(); // and not at once, since the change may have just drawn
+        this.drawNow();
       }
     });
     // A click that leaves a field sets off that field's change too, whose message must last.
