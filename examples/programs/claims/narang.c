@@ -102,12 +102,6 @@ typedef struct {
     int is_whole;            /* 0 while a run is missing */
 } Table;
 
-static double mean_in(const Trial *trial, Number number) {
-    double sum = 0;
-    for (int seed = 0; seed < trial->seeds; seed++) sum += number_in(trial, seed, number);
-    return sum / trial->seeds;
-}
-
 static Table our_table(void) {
     static Trial trials[ROWS];
     for (int i = 0; i < ROWS; i++) {

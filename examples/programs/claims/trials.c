@@ -76,6 +76,12 @@ double number_in(const Trial *trial, int seed, Number number) {
     return number == VAL_LOSS ? capped(of[VAL_LOSS], of[INITIAL_LOSS]) : of[number];
 }
 
+double mean_in(const Trial *trial, Number number) {
+    double sum = 0;
+    for (int seed = 0; seed < trial->seeds; seed++) sum += number_in(trial, seed, number);
+    return sum / trial->seeds;
+}
+
 int is_whole(const Trial *trial) {
     for (int seed = 0; seed < trial->seeds; seed++)
         if (!trial->runs[seed].exists) return 0;
@@ -83,12 +89,9 @@ int is_whole(const Trial *trial) {
 }
 
 int has_learned(const Trial *trial) {
-    double lead = 0;
-    for (int seed = 0; seed < trial->seeds; seed++) {
-        if (trial->call.program)
-            lead += number_in(trial, seed, SCORE) - number_in(trial, seed, CONTROL);
-        else lead += number_in(trial, seed, BIGRAM_LOSS) - number_in(trial, seed, VAL_LOSS);
-    }
+    const double lead = trial->call.program
+                            ? mean_in(trial, SCORE) - mean_in(trial, CONTROL)
+                            : mean_in(trial, BIGRAM_LOSS) - mean_in(trial, VAL_LOSS);
     return is_finite(lead) && lead > 0;
 }
 

@@ -50,6 +50,9 @@ void confirm_pair(Trial pair[2]);
 /* One of a run's numbers. A loss is capped. */
 double number_in(const Trial *trial, int seed, Number number);
 
+/* Its mean over the fresh seeds */
+double mean_in(const Trial *trial, Number number);
+
 /* Whether it has a run on every fresh seed */
 int is_whole(const Trial *trial);
 
